@@ -1,0 +1,1 @@
+"""Tune graph neural networks on molecules and compare hyperparameter optimisers."""
