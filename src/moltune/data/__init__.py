@@ -1,0 +1,1 @@
+"""Read, check, featurise and split datasets."""
