@@ -1,0 +1,1 @@
+"""Networks, graph operations and training. Nothing here knows of Optuna or SQL."""

@@ -1,0 +1,56 @@
+"""The contract between training and the code that does a backend's arithmetic."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from moltune.data.graphs import MoleculeGraphs
+from moltune.models.batching import Schedule
+from moltune.models.network import Network
+from moltune.models.weights import Weights
+
+ADAM_BETAS = (0.9, 0.999)
+ADAM_EPSILON = 1e-8
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Some fits of one network, and the molecules that they will see."""
+
+    network: Network
+    weights: Sequence[Weights]  # one per fit; their dtype is the dtype of all arithmetic
+    degrees: np.ndarray  # the atom degrees that have weights
+    graphs: MoleculeGraphs
+    device: str
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What the fits learn, and how."""
+
+    labels: np.ndarray  # (molecules, targets), standardised; zero outside the schedule's rows
+    schedule: Schedule
+    learning_rate: float
+
+
+class Trainer(Protocol):
+    def train_epoch(self, epoch: int) -> None:
+        """One Adam step on the mean squared error of each batch, for every fit."""
+
+    def gradients(self, rows: np.ndarray) -> list[Weights]:
+        """Each fit's gradient on one batch. It moves the running statistics, but takes no step."""
+
+
+class Engine(Protocol):
+    """Built from an Ensemble, whose weights it copies."""
+
+    def trainer(self, lesson: Lesson) -> Trainer:
+        """A trainer that updates this engine's weights."""
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        """Standardised predictions for one batch, (fits, rows, targets)."""
+
+    def weights(self) -> list[Weights]:
+        """A copy of each fit's weights."""
