@@ -34,7 +34,7 @@ class Predictor:
         """Predictions in the data's units, (fits, rows, targets). A diverged fit gives NaN or infinity."""
         if len(rows) == 0:
             return np.empty((self._count, 0, len(self._label_mean)))
-        batches = prediction_batches(self._graphs, np.asarray(rows, dtype=np.int64))
+        batches = prediction_batches(self._graphs, np.array(rows, dtype=np.int64))
         standardised = np.concatenate([self._engine.predict(batch) for batch in batches], axis=1)
         return standardised * self._label_scale + self._label_mean
 
@@ -85,7 +85,7 @@ def start_fits(
     runtime: Runtime,
 ) -> Fits:
     """One untrained fit per seed. Of `labels`, (molecules, targets), only the training rows are read."""
-    rows = np.asarray(train_rows, dtype=np.int64)
+    rows = np.array(train_rows, dtype=np.int64)
     if len(rows) < 2:
         raise MoltuneError(f"training needs at least 2 molecules, not {len(rows)}")
     network = load_network(kind)
