@@ -1,0 +1,3 @@
+from moltune.cli import main
+
+main()

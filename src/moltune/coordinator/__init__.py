@@ -1,0 +1,1 @@
+"""Experiment -> studies; their status; cancelling them."""

@@ -1,0 +1,66 @@
+"""Check an experiment and its data in full, before anything is stored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter
+
+from moltune.errors import MoltuneError, unknown
+from moltune.experiment.space import Space
+from moltune.experiment.spec import Experiment, ModelSpec
+from moltune.optimizers.registry import OPTIMIZERS, PRUNERS
+from moltune.problems.base import Dataset, Metric, Problem
+from moltune.problems.registry import build_problem
+
+
+@dataclass(frozen=True)
+class Plan:
+    experiment: Experiment
+    metric: Metric
+    datasets: dict[str, Dataset]
+
+
+def make_plan(experiment: Experiment, only: Sequence[str] = ()) -> Plan:
+    """`only` names the datasets to run now. The others can be added later under the same name."""
+    problem = build_problem(experiment.model)
+    experiment = _with_defaults(experiment, problem)
+    for name in only:
+        if name not in experiment.dataset_names:
+            raise MoltuneError(unknown("dataset", name, experiment.dataset_names))
+    datasets = {}
+    for dataset in experiment.datasets:
+        if not only or dataset.name in only:
+            seeds = {experiment.split_seed(dataset.name, repeat) for repeat in range(experiment.repeats)}
+            datasets[dataset.name] = problem.read(dataset, experiment.split.kind, sorted(seeds))
+    return Plan(experiment, problem.metric, datasets)
+
+
+def _with_defaults(experiment: Experiment, problem: Problem) -> Experiment:
+    """Spell out every default, so that a later change to one cannot alter a stored experiment."""
+    pruner = experiment.pruner
+    return experiment.model_copy(
+        update={
+            "model": ModelSpec(final_fits=experiment.model.final_fits, **problem.model_dump()),
+            "space": _full_space(experiment.space, problem),
+            "pruner": pruner.model_copy(
+                update={"options": PRUNERS.build(pruner.name, pruner.options).model_dump()}
+            ),
+            "optimizers": [
+                entry.model_copy(update={"options": OPTIMIZERS.build(entry.name, entry.options).model_dump()})
+                for entry in experiment.optimizers
+            ],
+        }
+    )
+
+
+def _full_space(given: Space, problem: Problem) -> Space:
+    space: Space = TypeAdapter(Space).validate_python(problem.default_space())
+    for name, dimension in given.items():
+        if name not in space:
+            raise MoltuneError(f"space: {unknown('hyperparameter', name, space)}")
+        try:
+            space[name] = dimension.as_type(type(space[name].landmarks[0]))
+        except ValueError as error:
+            raise MoltuneError(f"space.{name}: {error}") from error
+    problem.check_space(space)
+    return space

@@ -1,0 +1,1 @@
+"""Our tables beside Optuna's, and the only SQL in the package."""

@@ -1,0 +1,1 @@
+"""The validated experiment, its search space, and the presets."""

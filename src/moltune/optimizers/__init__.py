@@ -1,0 +1,1 @@
+"""Optimisers and pruners by name, and the search step that runs them."""

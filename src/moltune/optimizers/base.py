@@ -1,0 +1,36 @@
+"""The contracts of an optimiser and of a pruner."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+from optuna.pruners import BasePruner
+from optuna.samplers import BaseSampler
+
+from moltune.experiment.space import Space
+from moltune.experiment.spec import Budget
+from moltune.registry import Settings
+
+
+@dataclass(frozen=True)
+class SamplerContext:
+    space: Space
+    budget: Budget
+    study_seed: int  # the same for all trials of a study
+    trial_seed: int
+
+
+class Optimizer(Settings):
+    """A subclass's fields are its options in an experiment file."""
+
+    @abstractmethod
+    def sampler(self, context: SamplerContext) -> BaseSampler:
+        """A sampler for one trial. It can learn only from the study's trials, as any worker may run the next."""
+
+    def warm_up(self) -> None:
+        """Import what sampling needs, before the study's clock runs. Raise MoltuneError if it is missing."""
+
+
+class Pruner(Settings):
+    @abstractmethod
+    def pruner(self, steps: int) -> BasePruner:
+        """A pruner for trials that are complete at step `steps`."""

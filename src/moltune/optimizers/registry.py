@@ -1,0 +1,26 @@
+"""Name -> optimiser or pruner."""
+
+from moltune.optimizers.base import Optimizer, Pruner
+from moltune.registry import Registry
+
+OPTIMIZERS: Registry[Optimizer] = Registry(
+    "optimiser",
+    "moltune.optimizers",
+    {
+        "random": "moltune.optimizers.random_search:RandomSearch",
+        "tpe": "moltune.optimizers.tpe:Tpe",
+        "cmaes": "moltune.optimizers.cma_es:CmaEs",
+        "gp": "moltune.optimizers.gp:GaussianProcess",
+    },
+)
+
+PRUNERS: Registry[Pruner] = Registry(
+    "pruner",
+    "moltune.pruners",
+    {
+        "none": "moltune.optimizers.pruners:NoPruning",
+        "median": "moltune.optimizers.pruners:Median",
+        "halving": "moltune.optimizers.pruners:SuccessiveHalving",
+        "hyperband": "moltune.optimizers.pruners:Hyperband",
+    },
+)

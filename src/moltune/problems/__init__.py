@@ -1,0 +1,1 @@
+"""What a trial evaluates. A problem knows nothing of Optuna or of the database."""

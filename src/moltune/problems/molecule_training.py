@@ -1,0 +1,66 @@
+"""Train and score graph networks for trials and final fits."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from moltune.data.graphs import MoleculeGraphs, featurise
+from moltune.data.split import Split
+from moltune.experiment.space import Params
+from moltune.models.runtime import choose_runtime, gpu_count
+from moltune.models.training import Fits, start_fits, warm_up
+from moltune.problems.base import Compute, Environment, Scores
+from moltune.problems.molecules import MoleculeProblem, StoredMolecules
+from moltune.seeds import derive_seed
+
+
+@lru_cache(maxsize=32)
+def _graphs(smiles: tuple[str, ...]) -> MoleculeGraphs:
+    """Experiments on the same molecules share one featurisation."""
+    return featurise(smiles)
+
+
+class MoleculeTraining:
+    def __init__(self, problem: MoleculeProblem, stored: StoredMolecules, compute: Compute) -> None:
+        device = compute.device
+        if device in ("auto", "cuda") and (gpus := gpu_count()):
+            device = f"cuda:{compute.slot % gpus}"
+        # One thread: more would change the order of sums, and with it the results.
+        self._runtime = runtime = choose_runtime(device, compute.backend, threads=1)
+        self.environment = Environment(runtime.device, runtime.backend, runtime.hardware, runtime.notice)
+        self._problem = problem
+        self._graphs = _graphs(tuple(stored.smiles))
+        self._labels = np.array(stored.labels)
+        self._split = lru_cache(maxsize=64)(stored.split)
+        warm_up(problem.kind, runtime)
+
+    def trial(self, params: Params, split_seed: int, seed: int) -> Iterator[tuple[int, float]]:
+        problem, split = self._problem, self._split(split_seed)
+        fits = self._start(params, split, [derive_seed(seed, fit) for fit in range(problem.fits_per_trial)])
+        for epoch in range(1, problem.epochs + 1):
+            fits.train_epoch()
+            if epoch % problem.report_every == 0 or epoch == problem.epochs:
+                yield epoch, float(self._rmse(fits.predict(split.valid), split.valid).mean())
+
+    def final_fits(self, params: Params, split_seed: int, seeds: Sequence[int]) -> list[Scores]:
+        split = self._split(split_seed)
+        fits = self._start(params, split, seeds)
+        for _ in range(self._problem.epochs):
+            fits.train_epoch()
+        by_part = [self._rmse(fits.predict(rows), rows).tolist() for rows in split]
+        return [Scores(*scores) for scores in zip(*by_part, strict=True)]
+
+    def _start(self, params: Params, split: Split, seeds: Sequence[int]) -> Fits:
+        # The model is never handed a held-out label.
+        visible = np.full_like(self._labels, np.nan)
+        visible[split.train] = self._labels[split.train]
+        problem = self._problem
+        return start_fits(
+            problem.kind, self._graphs, visible, split.train, params, seeds, problem.epochs, self._runtime
+        )
+
+    def _rmse(self, predicted: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """One error per fit, from predictions shaped (fits, rows, targets)."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.sqrt(np.mean((predicted - self._labels[rows]) ** 2, axis=(1, 2)))

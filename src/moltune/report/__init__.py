@@ -1,0 +1,1 @@
+"""Stored results -> statistics -> tables and plots."""

@@ -1,0 +1,1 @@
+"""Claim work, evaluate it in a child process, and record the result."""
