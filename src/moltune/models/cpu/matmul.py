@@ -8,6 +8,7 @@ Group g is the rows group_start[g]:group_start[g + 1]. `matrices` is (groups, in
 both widths are multiples of LANES. `scratch` is (SCRATCH_ROWS, LANES).
 """
 
+import numba
 import numpy as np
 
 from moltune.models.cpu.simd import LANES, TILE, broadcast, fma, kernel, load, splat, store, transpose_tile
@@ -54,7 +55,9 @@ def matrix_gradients(
             d_matrices[group].fill(0)
 
 
-@kernel
+# These are cached inside their callers. Numba compiles them once per combination of flags, and its cache
+# can mix up a function's variants when two processes save them at once.
+@numba.njit
 def _product(
     a: np.ndarray, transpose_a: bool, b: np.ndarray, transpose_b: bool, out: np.ndarray, panels: np.ndarray
 ) -> None:
@@ -77,14 +80,14 @@ def _product(
             _block(a, transpose_a, first, depth, panels, count, out, left)
 
 
-@kernel
+@numba.njit
 def _even_step(length: int, limit: int) -> int:
     """A multiple of LANES, at most `limit`, that cuts `length` into nearly equal blocks."""
     blocks = -(-length // limit)
     return -(-length // (blocks * LANES)) * LANES
 
 
-@kernel
+@numba.njit
 def _block(
     a: np.ndarray,
     transpose_a: bool,
