@@ -26,7 +26,7 @@ def check_and_submit(
     stored, new = submit(database, plan)
     for name, dataset in plan.datasets.items():
         more = ["The report has the rest."] * (len(dataset.notes) > _NOTES_SHOWN)
-        print(f"{name}: {dataset.rows} rows.", *dataset.notes[:_NOTES_SHOWN], *more)
+        print(f"{name}: {dataset.rows} rows.", *dataset.notes[:_NOTES_SHOWN], *more, sep="\n  ")
     done = f"Submitted {stored.spec.name} (new studies: {new})" if new else f"Resuming {stored.spec.name}"
     print(f"{done} in {database.name}.", flush=True)
     return database, stored

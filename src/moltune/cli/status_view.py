@@ -41,7 +41,7 @@ def experiment_view(experiment: ExperimentStatus, most: int | None = None) -> Gr
     if most and len(studies) > most:
         studies = sorted(studies, key=lambda study: (not study.running, study.seconds_left == 0))[:most]
     rows = [study_cells(experiment, study) for study in studies]
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in rows[0]:
         table.add_column(
             Text(name), justify="left" if name in ("study", "state") else "right", overflow="fold"

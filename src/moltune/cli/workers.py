@@ -1,6 +1,7 @@
 """Commands that train."""
 
 import logging
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -50,6 +51,12 @@ def worker(
     workers_per_gpu: Annotated[
         int | None, Option(min=1, max=64, help="Start this many on every GPU instead.")
     ] = None,
+    health_file: Annotated[
+        Path | None,
+        Option(
+            envvar="MOLTUNE_HEALTH_FILE", help="Touched each second while the workers reach the database."
+        ),
+    ] = None,
     device: Device = "auto",
     backend: Backend = BackendName.AUTO,
     storage: Storage = DEFAULT_STORAGE,
@@ -65,7 +72,7 @@ def worker(
     count = pool.workers_for_gpus(workers_per_gpu) if workers_per_gpu else workers
     database = Database(storage, create=True)
     log.info("Working for %s.", database.name)
-    shift = pool.work(database, count, device, backend.value, until_done=until_done)
+    shift = pool.work(database, count, device, backend.value, until_done=until_done, health_file=health_file)
     if not shift.signal:
         _raise_on_trouble(database, shift)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter
 
 from moltune.errors import MoltuneError, unknown
+from moltune.experiment.published import published_rows
 from moltune.experiment.space import Space
 from moltune.experiment.spec import Experiment, ModelSpec
 from moltune.optimizers.registry import OPTIMIZERS, PRUNERS
@@ -24,6 +25,8 @@ def make_plan(experiment: Experiment, only: Sequence[str] = ()) -> Plan:
     """`only` names the datasets to run now. The others can be added later under the same name."""
     problem = build_problem(experiment.model)
     experiment = _with_defaults(experiment, problem)
+    if experiment.published:
+        published_rows(experiment.published)
     for name in only:
         if name not in experiment.dataset_names:
             raise MoltuneError(unknown("dataset", name, experiment.dataset_names))

@@ -83,6 +83,11 @@ class Dimension(Settings):
         value = _exact(self.low) + index * _exact(self.step)
         return int(value) if self.is_integer else float(value)
 
+    def position(self, value: float) -> float:
+        """From 0 at `low` to 1 at `high`, on the range's own scale."""
+        low, at, high = (math.log(x) if self.log else x for x in (self.low, value, self.high))
+        return (at - low) / (high - low)
+
     def clean(self, value: Any) -> Any:
         if self.choices is not None:
             return value

@@ -2,6 +2,8 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from importlib import import_module
+from typing import ClassVar
 
 from optuna.pruners import BasePruner
 from optuna.samplers import BaseSampler
@@ -22,12 +24,16 @@ class SamplerContext:
 class Optimizer(Settings):
     """A subclass's fields are its options in an experiment file."""
 
+    imports: ClassVar[tuple[str, ...]] = ()  # what its sampler loads on first use
+
     @abstractmethod
     def sampler(self, context: SamplerContext) -> BaseSampler:
         """A sampler for one trial. It can learn only from the study's trials, as any worker may run the next."""
 
     def warm_up(self) -> None:
-        """Import what sampling needs, before the study's clock runs. Raise MoltuneError if it is missing."""
+        """Import what sampling needs, before the study's clock runs."""
+        for module in self.imports:
+            import_module(module)
 
 
 class Pruner(Settings):

@@ -26,6 +26,8 @@ _STATE_CLASSES = {
 
 
 class CmaEs(Optimizer):
+    imports = ("cmaes",)
+
     popsize: int | None = Field(None, ge=2)
     n_startup_trials: PositiveInt = 1
     # Without it, a pruned trial fills no place in a generation, and 100 trials give three or four.

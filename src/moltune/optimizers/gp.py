@@ -1,7 +1,5 @@
 """Optuna's Gaussian-process optimiser."""
 
-from importlib import import_module
-
 from optuna.samplers import BaseSampler, GPSampler
 from pydantic import PositiveInt
 
@@ -9,11 +7,9 @@ from moltune.optimizers.base import Optimizer, SamplerContext
 
 
 class GaussianProcess(Optimizer):
+    imports = ("torch", "scipy.optimize", "scipy.stats")
+
     n_startup_trials: PositiveInt = 10
 
     def sampler(self, context: SamplerContext) -> BaseSampler:
         return GPSampler(seed=context.trial_seed, warn_independent_sampling=False, **self.model_dump())
-
-    def warm_up(self) -> None:
-        for module in ("torch", "scipy.optimize", "scipy.stats"):
-            import_module(module)

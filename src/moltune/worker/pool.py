@@ -3,10 +3,12 @@
 import math
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from joblib import cpu_count
 
@@ -59,6 +61,7 @@ def work(
     experiment_id: int | None = None,
     until_done: bool = True,
     each_second: Callable[[], None] = lambda: None,
+    health_file: Path | None = None,
 ) -> Shift:
     """The threads only wait and talk to the database. Each has a child process that does the training."""
     stop, scope = threading.Event(), Scope(experiment_id)
@@ -73,6 +76,8 @@ def work(
                 if not running:
                     break
                 each_second()
+                if health_file and all(time.monotonic() - w.announced < database.lease for w in workers):
+                    health_file.touch()
         finally:
             stop.set()
     studies = set().union(*(worker.studies for worker in workers))

@@ -31,7 +31,7 @@ class Worker:
         self._link = Link(database, stop)
         self._child: ChildProcess | None = None
         self._device = compute.device
-        self._announced = -float("inf")
+        self.announced = -float("inf")
 
     def run(self, *, until_done: bool) -> None:
         try:
@@ -66,9 +66,9 @@ class Worker:
         return lease
 
     def _announce(self, tx: Transaction) -> None:
-        if time.monotonic() - self._announced > self._lease_seconds / 4:
+        if time.monotonic() - self.announced > self._lease_seconds / 4:
             queue.announce(tx, self.name, self._device, self._lease_seconds)
-            self._announced = time.monotonic()
+            self.announced = time.monotonic()
 
     def _work_on(self, lease: Lease) -> None:
         if lease.claimed.expiries >= MAX_EXPIRIES:
@@ -106,7 +106,7 @@ class Worker:
     def _noted(self, opened: Opened) -> Opened:
         environment = opened.environment
         if (device := f"{environment.device} ({environment.backend})") != self._device:
-            self._device, self._announced = device, -float("inf")
+            self._device, self.announced = device, -float("inf")
             if environment.notice:
                 log.warning(environment.notice)
         return opened
