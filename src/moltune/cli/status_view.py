@@ -61,6 +61,7 @@ def status_view(status: Status) -> Group:
             parts += [
                 Text(f"{study.title}, {count} failed: {reason}") for reason, count in study.failures.items()
             ]
+        parts.append(Text())
     parts.append(Text(f"Live workers: {len(status.workers)}", style="bold"))
     parts += [Text(f"  {w.name} on {w.device}: {w.doing or 'idle'}") for w in status.workers]
     return Group(*parts)

@@ -24,7 +24,7 @@ def trials(tx: Transaction, experiment: StoredExperiment, study: Study) -> list[
     query = sa.select(work.c.number, work.c.trial_id).where(
         work.c.study_id == study.id, work.c.trial_id.is_not(None)
     )
-    ids = dict(tx.sql.execute(query.order_by(work.c.number)).tuples().all())
+    ids = {row.number: row.trial_id for row in tx.sql.execute(query.order_by(work.c.number))}
     new = [trial_id for number, trial_id in ids.items() if number not in known]
     if len(new) > _WORTH_ONE_QUERY:
         loaded = {trial.number: trial for trial in tx.optuna.get_all_trials(study.id, deepcopy=False)}
