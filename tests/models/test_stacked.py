@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from tests.models.support import awkward_molecules, build, lesson
+from moltune.models.stacked_engine import StackedEngine
+from tests.models.support import awkward_molecules, build, ensemble, lesson
 
 SMILES = awkward_molecules()
 ROWS = np.arange(len(SMILES))
@@ -47,6 +48,12 @@ def test_a_step_neither_waits_for_the_device_nor_adds_atomically():
     assert "bmm" in used
     assert not used & {"_local_scalar_dense", "nonzero", "masked_select", "repeat_interleave", "lift_fresh"}
     assert not used & {"index_add", "scatter_add", "index_put", "_index_put_impl"}
+
+
+def test_both_passes_run_on_a_device_whose_values_cannot_be_read():
+    engine = StackedEngine(ensemble(SMILES, np.float32, device="meta"))
+    engine.forward(*engine.shared_batch(ROWS), training=True).sum().backward()
+    assert all(tensor.grad.is_meta for tensor in engine.tensors.values() if tensor.requires_grad)
 
 
 def test_padding_changes_no_prediction_and_no_statistic():

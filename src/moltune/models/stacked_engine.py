@@ -4,6 +4,8 @@ A step of so small a network is bound by kernel launches. All fits therefore tra
 model, on data that stays on the device, and on CUDA the whole step is replayed as one graph.
 """
 
+import warnings
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -84,8 +86,10 @@ class StackedTrainer:
     def rehearse(self) -> None:
         """Take a few steps and undo them: what torch sets up lazily must exist before a capture."""
         initial = {name: tensor.detach().clone() for name, tensor in self._engine.tensors.items()}
-        for _ in range(REHEARSALS):
-            self.step()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
+            for _ in range(REHEARSALS):
+                self.step()
         self._optimiser.zero_grad()
         for name, tensor in self._engine.tensors.items():
             tensor.detach().copy_(initial[name])
