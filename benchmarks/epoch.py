@@ -26,9 +26,7 @@ def main() -> None:
     parser.add_argument("--datasets", nargs="+", default=["esol", "lipophilicity"])
     parser.add_argument("--corners", action="store_true", help="extreme shapes instead of typical ones")
     parser.add_argument("--epochs", type=int, default=3, help="timed epochs, of which the fastest counts")
-    parser.add_argument(
-        "--fits", type=int, help="fits in step on a backend (default: 1 on a CPU, 3 on a GPU)"
-    )
+    parser.add_argument("--fits", type=int, help="fits in step on a backend (default: 1 on a CPU, 3 on a GPU)")
     options = parser.parse_args()
 
     fused = choose_runtime(options.device, "fused")
@@ -67,9 +65,7 @@ def available(names: list[str]) -> dict[str, Dataset]:
     return datasets or {"freesolv": load("freesolv")}
 
 
-def epoch_seconds(
-    dataset: Dataset, shape: Shape, runtimes: list[Runtime], fits: int, epochs: int
-) -> list[float]:
+def epoch_seconds(dataset: Dataset, shape: Shape, runtimes: list[Runtime], fits: int, epochs: int) -> list[float]:
     """For the plain loop, then each runtime. They take turns, so that a busy spell slows them alike."""
     rows, device = dataset.split()[0], runtimes[0].device
     plain = PlainLoop(dataset, rows, shape, device, use_dgl=runtimes[0].backend == "dgl")
@@ -77,9 +73,7 @@ def epoch_seconds(
     for runtime in runtimes:
         started = start_fits(MODEL, *dataset, rows, shape.params(), range(fits), epochs, runtime)
         contenders.append((started.train_epoch, fits))
-    times = [
-        [seconds(train_epoch, device) / count for train_epoch, count in contenders] for _ in range(epochs)
-    ]
+    times = [[seconds(train_epoch, device) / count for train_epoch, count in contenders] for _ in range(epochs)]
     return np.min(times, axis=0).tolist()
 
 

@@ -94,9 +94,7 @@ class Block(nn.Module):
 class PlainNetwork(nn.Module):
     def __init__(self, degrees: list[int], shape: Shape) -> None:
         super().__init__()
-        self.blocks = nn.ModuleList(
-            Block(degrees, inputs, shape.filters) for inputs in (ATOM_FEATURES, shape.filters)
-        )
+        self.blocks = nn.ModuleList(Block(degrees, inputs, shape.filters) for inputs in (ATOM_FEATURES, shape.filters))
         self.dense = nn.Linear(shape.filters, shape.dense_units)
         self.norm = nn.BatchNorm1d(shape.dense_units, NORM_EPSILON)
         self.head = nn.Linear(2 * shape.dense_units, 1)
@@ -116,9 +114,7 @@ class PlainLoop:
         self._network = PlainNetwork(trained_degrees(dataset.graphs, rows).tolist(), shape).to(device)
         self._optimiser = torch.optim.Adam(self._network.parameters(), shape.learning_rate)
         known = dataset.labels[rows]
-        self._labels = torch.tensor((dataset.labels - known.mean()) / known.std(), dtype=torch.float32).to(
-            device
-        )
+        self._labels = torch.tensor((dataset.labels - known.mean()) / known.std(), dtype=torch.float32).to(device)
         self._schedule, self._epoch = Schedule(rows, shape.batch_size, (0,), 1), 0
 
     def train_epoch(self) -> None:

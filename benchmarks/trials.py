@@ -36,9 +36,7 @@ def main() -> None:
             if epoch % VALIDATE_EVERY == 0:
                 fits.predict(valid)
     elapsed = time.perf_counter() - started
-    print(
-        f"{options.trials} trials of {FITS} fits and {EPOCHS} epochs on {runtime.hardware}: {elapsed:.1f} s"
-    )
+    print(f"{options.trials} trials of {FITS} fits and {EPOCHS} epochs on {runtime.hardware}: {elapsed:.1f} s")
 
 
 def random_setting(rng: np.random.Generator) -> dict[str, float]:

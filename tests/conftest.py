@@ -3,6 +3,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+# Set before NumPy loads: tests run side by side, and idle threads would spin.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 import pytest
 
 from tests.postgres import Postgres, find_binaries

@@ -30,9 +30,7 @@ class Process(subprocess.Popen):
         self.log = log
         with log.open("w") as file:
             command = [sys.executable, *launcher, *map(str, arguments)]
-            super().__init__(
-                command, cwd=folder, env=os.environ | (env or {}), stdout=file, stderr=subprocess.STDOUT
-            )
+            super().__init__(command, cwd=folder, env=os.environ | (env or {}), stdout=file, stderr=subprocess.STDOUT)
 
     @property
     def output(self):
@@ -61,9 +59,7 @@ def outside_file(name):
 
 def toy(*, model=None, **changes):
     table = {"name": "toy", "datasets": ["bowl"], "budget": {"trials": 12}}
-    return Experiment.model_validate(
-        table | changes | {"model": {"kind": "toy", "final_fits": 7} | (model or {})}
-    )
+    return Experiment.model_validate(table | changes | {"model": {"kind": "toy", "final_fits": 7} | (model or {})})
 
 
 def submitted(storage, experiment):
@@ -78,11 +74,7 @@ def studies(database, name="toy"):
 
 def work_rows(database, name="toy"):
     with database.read() as tx:
-        return [
-            row
-            for rows in catalog.work_by_study(tx, catalog.experiment(tx, name).id).values()
-            for row in rows
-        ]
+        return [row for rows in catalog.work_by_study(tx, catalog.experiment(tx, name).id).values() for row in rows]
 
 
 def optuna_trials(database, name="toy"):

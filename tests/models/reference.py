@@ -8,10 +8,7 @@ def forward(weights, graphs, degrees, rows, training):
     atoms = [atom for row in rows for atom in range(graphs.atom_start[row], graphs.atom_start[row + 1])]
     place = {atom: i for i, atom in enumerate(atoms)}
     bonded = [
-        [
-            place[other]
-            for other in graphs.neighbours[graphs.neighbour_start[a] : graphs.neighbour_start[a + 1]]
-        ]
+        [place[other] for other in graphs.neighbours[graphs.neighbour_start[a] : graphs.neighbour_start[a + 1]]]
         for a in atoms
     ]
     running = {}
@@ -34,9 +31,7 @@ def forward(weights, graphs, degrees, rows, training):
         x = norm(torch.stack([convolve(x, f"conv{block}", i) for i in range(len(x))]).relu(), f"norm{block}")
         x = torch.stack([x[[i, *bonded[i]]].amax(0) for i in range(len(x))])
     x = norm((x @ weights["dense.weight"] + weights["dense.bias"]).relu(), "norm3")
-    readout = torch.stack(
-        [torch.cat([part.sum(0), part.amax(0)]) for part in x.split(graphs.sizes[rows].tolist())]
-    )
+    readout = torch.stack([torch.cat([part.sum(0), part.amax(0)]) for part in x.split(graphs.sizes[rows].tolist())])
     return readout.tanh() @ weights["head.weight"] + weights["head.bias"], running
 
 

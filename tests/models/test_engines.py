@@ -36,10 +36,7 @@ every_batch = pytest.mark.parametrize("batch", BATCHES)
 
 @cache
 def expected_gradients(batch):
-    return [
-        reference.gradients(ensemble(SMILES, np.float64), fit, LESSON.labels, BATCHES[batch])
-        for fit in (0, 1)
-    ]
+    return [reference.gradients(ensemble(SMILES, np.float64), fit, LESSON.labels, BATCHES[batch]) for fit in (0, 1)]
 
 
 @cache
@@ -65,9 +62,7 @@ def test_gradients(name, dtype, batch):
         assert actual.keys() == expected.keys()
         largest = max(np.abs(array).max() for array in expected.values())
         for key, array in expected.items():
-            np.testing.assert_allclose(
-                actual[key], array, rtol=0, atol=TOLERANCE[dtype] * largest, err_msg=key
-            )
+            np.testing.assert_allclose(actual[key], array, rtol=0, atol=TOLERANCE[dtype] * largest, err_msg=key)
 
 
 @every_engine
@@ -86,9 +81,7 @@ def test_ten_adam_steps(name, dtype):
 @every_engine
 def test_a_second_epoch_continues_adam(name):
     """The first epoch's moments and step count carry over, as they do in torch's own optimiser."""
-    engines = [
-        build(which, SMILES, np.float64) for which in (name, "kernels" if name != "kernels" else "stacked")
-    ]
+    engines = [build(which, SMILES, np.float64) for which in (name, "kernels" if name != "kernels" else "stacked")]
     for engine in engines:
         trainer = engine.trainer(lesson(len(SMILES), batch_size=16, epochs=2))
         trainer.train_epoch(0)
@@ -101,9 +94,7 @@ def test_hand_written_gradients_match_finite_differences():
     gradients = GraphConvEngine(start).trainer(lesson(len(SMILES), fits=1)).gradients(rows)[0]
 
     def loss(key, change):
-        engine = GraphConvEngine(
-            replace(start, weights=[start.weights[0] | {key: start.weights[0][key] + change}])
-        )
+        engine = GraphConvEngine(replace(start, weights=[start.weights[0] | {key: start.weights[0][key] + change}]))
         (fit,) = engine.fits
         predicted = engine.passes.forward(fit, engine.batch(rows), training=True) + fit.head_biases
         return np.mean((predicted[:, :2] - LESSON.labels[rows]) ** 2)

@@ -17,9 +17,7 @@ class Recorder(TorchDispatchMode):
         self.calls = []
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        self.calls.append(
-            (operation.__name__, [tuple(a.shape) if torch.is_tensor(a) else None for a in args])
-        )
+        self.calls.append((operation.__name__, [tuple(a.shape) if torch.is_tensor(a) else None for a in args]))
         return operation(*args, **(kwargs or {}))
 
 

@@ -43,9 +43,7 @@ def test_it_learns_hydration_energies_of_unseen_molecules(where):
 
 @every_runtime
 def test_atom_order_changes_no_prediction(where):
-    rewritten = [
-        Chem.MolToRandomSmilesVect(Chem.MolFromSmiles(smiles), 1, randomSeed=1)[0] for smiles in SMILES
-    ]
+    rewritten = [Chem.MolToRandomSmilesVect(Chem.MolFromSmiles(smiles), 1, randomSeed=1)[0] for smiles in SMILES]
     assert sum(a != b for a, b in zip(SMILES, rewritten, strict=True)) > 20
     fits = trained(where, SMILES, LABELS)
     np.testing.assert_allclose(predict_new(fits, rewritten, where), fits.predict(ROWS), atol=1e-4)
@@ -66,17 +64,13 @@ def test_the_rest_of_the_batch_changes_no_prediction(where, monkeypatch):
 @every_runtime
 def test_labels_outside_the_training_rows_are_not_read(where):
     hidden = np.where(ROWS[:, None] < 30, LABELS, np.nan)
-    np.testing.assert_array_equal(
-        *(trained(where, SMILES, y, ROWS[:30]).predict(ROWS) for y in (LABELS, hidden))
-    )
+    np.testing.assert_array_equal(*(trained(where, SMILES, y, ROWS[:30]).predict(ROWS) for y in (LABELS, hidden)))
 
 
 @every_runtime
 def test_predictions_are_in_each_targets_own_units(where):
     labels = np.hstack([LABELS, LABELS**2])
-    plain, rescaled = (
-        trained(where, SMILES, y, epochs=1).predict(ROWS) for y in (labels, labels * [1, 1024])
-    )
+    plain, rescaled = (trained(where, SMILES, y, epochs=1).predict(ROWS) for y in (labels, labels * [1, 1024]))
     assert plain.shape == (1, 40, 2)
     np.testing.assert_allclose(rescaled, plain * [1, 1024])
     assert trained(where, SMILES, LABELS + 1000).predict(ROWS).mean() == pytest.approx(1000, abs=15)
@@ -120,10 +114,7 @@ def test_another_process_gets_the_same_bits(where):
         f"print(trained({where}, SMILES, LABELS).predict(ROWS).tobytes().hex())"
     )
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    assert (
-        subprocess.check_output([sys.executable, "-c", program], env=environment, text=True).strip()
-        == expected
-    )
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True).strip() == expected
 
 
 @every_runtime
@@ -185,9 +176,7 @@ def test_a_new_model_is_one_module_and_one_registry_entry(where, monkeypatch):
     runtime, graphs = choose_runtime(*where), featurise(SMILES)
     warm_up("atom_counts", runtime)
     sizes = graphs.sizes[:, None]
-    fits = start_fits(
-        "atom_counts", graphs, sizes, ROWS, {"batch_size": 8, "learning_rate": 0.01}, [0], 30, runtime
-    )
+    fits = start_fits("atom_counts", graphs, sizes, ROWS, {"batch_size": 8, "learning_rate": 0.01}, [0], 30, runtime)
     for _ in range(30):
         fits.train_epoch()
     assert np.corrcoef(fits.predict(ROWS).ravel(), graphs.sizes)[0, 1] > 0.8

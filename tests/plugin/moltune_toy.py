@@ -50,7 +50,7 @@ class Toy(Problem):
 
 class ToyEvaluator:
     def __init__(self, problem, name):
-        self.problem, self.name = problem, name
+        self.problem, self.name, self.trials = problem, name, itertools.count()
         self.environment = Environment("cpu", os.environ.get("TOY_BACKEND", "toy"), "abacus")
 
     def score(self, params, split_seed, rng):
@@ -59,6 +59,8 @@ class ToyEvaluator:
 
     def trial(self, params, split_seed, seed):
         rng = random.Random(seed)
+        if next(self.trials) >= float(os.environ.get("TOY_STALL_AFTER", "inf")):
+            time.sleep(3600)
         for step in range(1, self.problem.epochs + 1):
             time.sleep(self.problem.step_seconds)
             if self.name == "raises":

@@ -62,14 +62,10 @@ class Chaos:
         return self._while_busy(lambda worker: (worker.terminate(), worker.wait()))
 
     def pause(self):
-        return self._while_busy(
-            lambda worker: (worker.send_signal(signal.SIGSTOP), self._outstay_lease(worker))
-        )
+        return self._while_busy(lambda worker: (worker.send_signal(signal.SIGSTOP), self._outstay_lease(worker)))
 
     def crash_database(self):
-        return self._while_busy(
-            lambda worker: (self._postgres.crash(), self._postgres.start(), time.sleep(1))
-        )
+        return self._while_busy(lambda worker: (self._postgres.crash(), self._postgres.start(), time.sleep(1)))
 
     def kill_training(self):
         def harm(worker):
@@ -86,9 +82,7 @@ class Chaos:
 
     def pause_in_transaction(self):
         worker = self._saboteur("SIGSTOP")
-        wait_for(
-            lambda: worker.poll() is not None or psutil.Process(worker.pid).status() == psutil.STATUS_STOPPED
-        )
+        wait_for(lambda: worker.poll() is not None or psutil.Process(worker.pid).status() == psutil.STATUS_STOPPED)
         if worker.poll() is not None:
             return False
         self._outstay_lease(worker)
@@ -130,9 +124,7 @@ def test_results_equal_an_undisturbed_run(each, start, postgres, postgres_url, s
         calm = submitted(sqlite_url, toy(**settings))
         work(calm, 1)
         assert_same_results(chaos.database, calm, chaos.name)
-        assert {(s.state, s.trials, s.final_fits) for s in studies(chaos.database, chaos.name)} == {
-            ("done", 25, 7)
-        }
+        assert {(s.state, s.trials, s.final_fits) for s in studies(chaos.database, chaos.name)} == {("done", 25, 7)}
         losses += sum(row.attempt - 1 for row in work_rows(chaos.database, chaos.name))
     print(f"{done.total()} faults in {number} experiments cost {losses} attempts: {dict(done)}")
     assert losses >= each

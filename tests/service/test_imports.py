@@ -21,7 +21,5 @@ HEAVY = {"torch", "dgl", "numba"}
 )
 def test_what_a_part_must_not_import(code, forbidden, tmp_path):
     script = f"{code}\nimport sys; print(*sys.modules)"
-    done = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
-    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert not forbidden & set(done.stdout.splitlines()[-1].split())

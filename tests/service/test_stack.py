@@ -29,9 +29,7 @@ PUBLISH = ("-f", "docker-compose.yml", "-f", "db/publish.yml")
 class Stack:
     def __init__(self, folder):
         self.folder = folder
-        self.env = {
-            key: value for key, value in os.environ.items() if not key.startswith(("MOLTUNE_", "COMPOSE_"))
-        } | {
+        self.env = {key: value for key, value in os.environ.items() if not key.startswith(("MOLTUNE_", "COMPOSE_"))} | {
             "COMPOSE_PROJECT_NAME": "moltune-stack-test",
             "EXPERIMENT": "stack.toml",
             "MOLTUNE_LEASE_SECONDS": "8",
@@ -104,16 +102,11 @@ def test_from_up_to_report_through_faults(stack):
     assert (pd.read_csv(ttests)["p"].count(), ttests.stat().st_uid) == (9, os.getuid())
 
     for service in ("db", "coordinator", "worker", "dashboard"):
-        assert (
-            int(stack.compose("run", "--rm", "-T", "--no-deps", "--entrypoint", "id", service, "-u").stdout)
-            != 0
-        )
+        assert int(stack.compose("run", "--rm", "-T", "--no-deps", "--entrypoint", "id", service, "-u").stdout) != 0
     for service in ("coordinator", "dashboard"):
         assert (
             b"torch"
-            not in stack.compose(
-                "run", "--rm", "-T", "--no-deps", "--entrypoint", "pip", service, "list"
-            ).stdout
+            not in stack.compose("run", "--rm", "-T", "--no-deps", "--entrypoint", "pip", service, "list").stdout
         )
     _check_publishing(stack)
     _check_backup_and_restore(stack, experiment)
@@ -122,9 +115,7 @@ def test_from_up_to_report_through_faults(stack):
 def _check_publishing(stack):
     def accepts(password):
         with suppress(psycopg2.OperationalError):
-            psycopg2.connect(
-                host="127.0.0.1", port=stack.env["DB_PORT"], user="moltune", password=password
-            ).close()
+            psycopg2.connect(host="127.0.0.1", port=stack.env["DB_PORT"], user="moltune", password=password).close()
             return True
         return False
 

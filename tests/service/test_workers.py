@@ -50,10 +50,7 @@ def test_workers_on_postgres_give_what_run_gives_on_sqlite(start, tmp_path, post
     cluster = submitted(postgres_url, load_experiment(tmp_path / "small.toml"))
     printed = start("run", "small.toml", "--workers", 1).finish()
     (tmp_path / "mine.csv").unlink()  # Workers need only the URL.
-    logs = [
-        w.finish()
-        for w in [start("worker", "--until-done", env={"MOLTUNE_STORAGE": postgres_url}) for _ in "ab"]
-    ]
+    logs = [w.finish() for w in [start("worker", "--until-done", env={"MOLTUNE_STORAGE": postgres_url}) for _ in "ab"]]
 
     assert_same_results(cluster, Database(sqlite_url), "small")
     assert [(s.trials, s.final_fits) for s in studies(cluster, "small")] == [(7, 6)] * 3
@@ -65,15 +62,11 @@ def test_workers_on_postgres_give_what_run_gives_on_sqlite(start, tmp_path, post
 
 
 def test_parallel_trials_spend_exactly_the_budget(storage):
-    experiment = toy(
-        model={"step_seconds": 0.1}, optimizers=["tpe"], budget={"trials": 20, "parallel_trials": 3}
-    )
+    experiment = toy(model={"step_seconds": 0.1}, optimizers=["tpe"], budget={"trials": 20, "parallel_trials": 3})
     database = submitted(storage, experiment)
     work(database, 4)
     assert [trial.number for trial in optuna_trials(database)] == list(range(20))
-    spans = [
-        (row.started_at, row.started_at + row.seconds) for row in work_rows(database) if row.kind == "trial"
-    ]
+    spans = [(row.started_at, row.started_at + row.seconds) for row in work_rows(database) if row.kind == "trial"]
     assert 2 <= max(sum(a <= start < b for a, b in spans) for start, _ in spans) <= 3
     assert len({trial.params["x"] for trial in optuna_trials(database)}) == 20
 
@@ -112,7 +105,7 @@ def test_a_signal_hands_work_back_without_waiting_for_the_lease(number, start, p
 
 def test_training_dies_with_its_worker(start, sqlite_url):
     database = submitted(sqlite_url, SLOW)
-    worker = start("worker")
+    worker = start("worker", env={"OMP_NUM_THREADS": "8"})
     wait_for(lambda: has_running_trial(database))
     (child,) = psutil.Process(worker.pid).children()
     assert child.environ()["OMP_NUM_THREADS"] == "1"
@@ -122,7 +115,8 @@ def test_training_dies_with_its_worker(start, sqlite_url):
 
 def test_ctrl_c_then_run_again_resumes(start, tmp_path, sqlite_url):
     (tmp_path / "toy.toml").write_text(
-        'name = "toy"\ndatasets = ["bowl"]\nbudget.trials = 12\nmodel = { kind = "toy", final_fits = 7, step_seconds = 0.04 }'
+        'name = "toy"\ndatasets = ["bowl"]\nbudget.trials = 12\n'
+        'model = { kind = "toy", final_fits = 7, step_seconds = 0.04 }'
     )
     database = submitted(sqlite_url, load_experiment(tmp_path / "toy.toml"))
     first = start("run", "toy.toml", "--workers", 1)

@@ -13,9 +13,7 @@ if TYPE_CHECKING:
 _NOTES_SHOWN = 6
 
 
-def check_and_submit(
-    source: str, datasets: list[str] | None, storage: str
-) -> tuple["Database", "StoredExperiment"]:
+def check_and_submit(source: str, datasets: list[str] | None, storage: str) -> tuple["Database", "StoredExperiment"]:
     from moltune.coordinator.plan import make_plan
     from moltune.coordinator.submit import submit
     from moltune.db.database import Database

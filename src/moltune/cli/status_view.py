@@ -43,9 +43,7 @@ def experiment_view(experiment: ExperimentStatus, most: int | None = None) -> Gr
     rows = [study_cells(experiment, study) for study in studies]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in rows[0]:
-        table.add_column(
-            Text(name), justify="left" if name in ("study", "state") else "right", overflow="fold"
-        )
+        table.add_column(Text(name), justify="left" if name in ("study", "state") else "right", overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row.values()))
     if hidden := len(experiment.studies) - len(studies):
@@ -58,9 +56,7 @@ def status_view(status: Status) -> Group:
     for experiment in status.experiments:
         parts.append(experiment_view(experiment))
         for study in experiment.studies:
-            parts += [
-                Text(f"{study.title}, {count} failed: {reason}") for reason, count in study.failures.items()
-            ]
+            parts += [Text(f"{study.title}, {count} failed: {reason}") for reason, count in study.failures.items()]
         parts.append(Text())
     parts.append(Text(f"Live workers: {len(status.workers)}", style="bold"))
     parts += [Text(f"  {w.name} on {w.device}: {w.doing or 'idle'}") for w in status.workers]

@@ -33,9 +33,7 @@ def run(
     database, stored = check_and_submit(experiment, dataset, storage)
     with Progress(database, stored.spec.name) as progress:
         count = workers or pool.useful_workers(stored)
-        shift = pool.work(
-            database, count, device, backend.value, experiment_id=stored.id, each_second=progress.update
-        )
+        shift = pool.work(database, count, device, backend.value, experiment_id=stored.id, each_second=progress.update)
     if shift.signal:
         print("Stopped. Finished trials are stored; run the same command to resume.")
         raise Exit(128 + shift.signal)
@@ -44,18 +42,12 @@ def run(
 
 
 def worker(
-    until_done: Annotated[
-        bool, Option("--until-done", help="Exit when no experiment has work left.")
-    ] = False,
+    until_done: Annotated[bool, Option("--until-done", help="Exit when no experiment has work left.")] = False,
     workers: Annotated[int, Option(min=1, max=256, help="Each uses one core.")] = 1,
-    workers_per_gpu: Annotated[
-        int | None, Option(min=1, max=64, help="Start this many on every GPU instead.")
-    ] = None,
+    workers_per_gpu: Annotated[int | None, Option(min=1, max=64, help="Start this many on every GPU instead.")] = None,
     health_file: Annotated[
         Path | None,
-        Option(
-            envvar="MOLTUNE_HEALTH_FILE", help="Touched each second while the workers reach the database."
-        ),
+        Option(envvar="MOLTUNE_HEALTH_FILE", help="Touched each second while the workers reach the database."),
     ] = None,
     device: Device = "auto",
     backend: Backend = BackendName.AUTO,

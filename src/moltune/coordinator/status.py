@@ -72,9 +72,7 @@ def status(database: Database, name: str | None = None) -> Status:
                     if row.is_held(tx.now):
                         doing[row.worker] = row.title(stored.spec, study)
             experiments.append(_experiment_status(stored, studies, len(workers)))
-    return Status(
-        experiments, [WorkerStatus(worker, device, doing.get(worker)) for worker, device in workers.items()]
-    )
+    return Status(experiments, [WorkerStatus(worker, device, doing.get(worker)) for worker, device in workers.items()])
 
 
 def failures(rows: list[Work]) -> dict[str, int]:
@@ -88,9 +86,7 @@ def failures(rows: list[Work]) -> dict[str, int]:
     return dict(reasons.most_common())
 
 
-def _experiment_status(
-    stored: StoredExperiment, studies: list[StudyStatus], workers: int
-) -> ExperimentStatus:
+def _experiment_status(stored: StoredExperiment, studies: list[StudyStatus], workers: int) -> ExperimentStatus:
     states = {study.state for study in studies}
     if states <= {StudyState.DONE, StudyState.FAILED}:
         state = "failed" if StudyState.FAILED in states else "done"
@@ -100,9 +96,7 @@ def _experiment_status(
     left = None
     if state == "running" and known:
         unknown = sum(study.seconds_left is None for study in studies)
-        left = (sum(known) + unknown * max(known)) / min(
-            workers, len(studies) * stored.spec.budget.parallel_trials
-        )
+        left = (sum(known) + unknown * max(known)) / min(workers, len(studies) * stored.spec.budget.parallel_trials)
     spec = stored.spec
     return ExperimentStatus(
         spec.name,
@@ -131,7 +125,7 @@ def _study_status(stored: StoredExperiment, study: Study, rows: list[Work], now:
         pruned=outcomes[Outcome.PRUNED] + outcomes[Outcome.OUT_OF_TIME],
         failed=outcomes[Outcome.FAILED],
         running=sum(row.is_held(now) for row in rows),
-        best=best and best.value,
+        best=best.value if best else None,
         final_fits=sum(len(row.details.get("scores", ())) for row in rows),
         seconds_spent=seconds_spent(rows, now),
         seconds_left=0.0 if study.is_over else _seconds_left(stored, study, rows, best, now),
@@ -156,6 +150,6 @@ def _seconds_left(
     if blocks:
         per_fit = sum(row.seconds or 0.0 for row in blocks) / fitted
     else:
-        per_fit = (best and best.seconds or 0.0) / getattr(spec.model, "fits_per_trial", 1)
+        per_fit = ((best and best.seconds) or 0.0) / getattr(spec.model, "fits_per_trial", 1)
     searching = min(bounds) if study.state == StudyState.SEARCHING else 0.0
     return searching + (spec.model.final_fits - fitted) * per_fit

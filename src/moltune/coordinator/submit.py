@@ -46,10 +46,8 @@ def cancel(database: Database, name: str) -> None:
 
 def _refuse_changes(stored: StoredExperiment, spec: Experiment, hashes: dict[str, str]) -> None:
     # Data counts by its content: the file may move, or be saved in another form.
-    ignored: Any = {"datasets": {"__all__": {"path", "smiles", "target", "split_column", "skip_invalid"}}}
-    changes = list(
-        _differences("", stored.spec.model_dump(exclude=ignored), spec.model_dump(exclude=ignored))
-    )
+    ignored: Any = {"datasets": {"__all__": {"path", "openml", "smiles", "target", "split_column", "skip_invalid"}}}
+    changes = list(_differences("", stored.spec.model_dump(exclude=ignored), spec.model_dump(exclude=ignored)))
     changes += [
         f"the data of {name!r} is different"
         for name, sha256 in hashes.items()

@@ -18,9 +18,7 @@ from moltune.errors import MoltuneError
 def guarded(app: WSGIApplication, host_names: Collection[str]) -> WSGIApplication:
     def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if environ["REQUEST_METHOD"] not in ("GET", "HEAD"):
-            start_response(
-                "405 Method Not Allowed", [("Allow", "GET, HEAD"), ("Content-Type", "application/json")]
-            )
+            start_response("405 Method Not Allowed", [("Allow", "GET, HEAD"), ("Content-Type", "application/json")])
             return [b'{"reason": "This dashboard is read-only."}']
         if not _is_expected(environ.get("HTTP_HOST", "localhost"), host_names):
             start_response("403 Forbidden", [("Content-Type", "text/plain")])

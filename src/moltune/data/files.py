@@ -7,6 +7,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from itertools import islice, tee
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,10 +68,14 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _delimited(path: Path, text: str, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    lines, again = tee(_lines(text))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
+            # Stray quotes are harmless within a line. Across lines they would swallow rows, so there we are strict.
+            if len(own := list(islice(again, reader.line_num + 1 - line))) > 1:
+                next(csv.reader(own, delimiter=delimiter, skipinitialspace=True, strict=True))
             yield Row(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:

@@ -2,17 +2,18 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from moltune.data import smiles as chemistry
 from moltune.data.numbers import NumberColumn, is_blank, is_number
 from moltune.data.split import PARTS
-from moltune.data.table import Table, plain, read_table
+from moltune.data.table import Table, invalid_rows, names_rows, plain, read_table
 from moltune.errors import MoltuneError
 
 _SMILES_HEADER = re.compile(r"((canonical|isomeric|standardi[sz]ed|std|rdkit|cx) ?)?smiles( string)?|smi")
-_IDENTIFIER_HEADER = re.compile(r"(.* )?(id|no\.?|num|number|index|cid)|#|unnamed: \d+|")
 
 
 @dataclass
@@ -76,7 +77,7 @@ def read_molecules(
     target_at = table.column(target) if target else _only_numeric_column(table, {smiles_at, split_at})
     label_cells = table.cells(target_at)
     numbers = NumberColumn(label_cells, table.delimiter)
-    columns = [(smiles_at, chemistry.parse), (target_at, numbers.read)]
+    columns: list[tuple[int, Callable[[str], Any]]] = [(smiles_at, chemistry.parse), (target_at, numbers.read)]
     if split_at is not None:
         columns.append((split_at, _part))
     cells = {column: table.cells(column) for column, _ in columns}
@@ -105,11 +106,7 @@ def read_molecules(
         found.parts += part
 
     if found.invalid and not skip_invalid:
-        raise MoltuneError(
-            f"{path} has invalid rows ({len(found.invalid)} of {len(table.rows)}):\n  "
-            + "\n  ".join(found.invalid)
-            + "\nCorrect them, or go on without them with skip_invalid = true."
-        )
+        raise invalid_rows(table, found.invalid)
     if found.parts and (leaks := found.leaks()):
         raise MoltuneError(
             f"{path}: column {split_column!r} puts one structure on two sides, which would flatter the scores:\n  "
@@ -140,7 +137,7 @@ def _only_numeric_column(table: Table, taken: set[int | None]) -> int:
     for column, name in enumerate(table.header):
         filled = [cell for cell in table.cells(column) if not is_blank(cell)]
         numeric = 2 * sum(map(is_number, filled)) >= len(filled) > 0
-        if numeric and column not in taken and not _IDENTIFIER_HEADER.fullmatch(plain(name)):
+        if numeric and column not in taken and not names_rows(name):
             candidates.append(column)
     if len(candidates) == 1:
         return candidates[0]

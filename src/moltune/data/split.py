@@ -53,3 +53,10 @@ def split_by_name(parts: Sequence[str]) -> Split:
             f"at least {MIN_TRAINING_ROWS} train, 1 valid and 1 test are needed."
         )
     return split
+
+
+def stratified_folds(groups: np.ndarray, classes: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """Each row's fold. Groups are shuffled and dealt out class by class, so that every fold gets its share."""
+    _, first, members = np.unique(groups, return_index=True, return_inverse=True)
+    order = np.lexsort((np.random.default_rng(seed).random(len(first)), classes[first]))
+    return (np.argsort(order) % folds)[members]

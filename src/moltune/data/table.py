@@ -49,6 +49,19 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name).strip().lower()
 
 
+def names_rows(header: str) -> bool:
+    """Whether a column is a row number or an identifier, and so neither a label nor a feature."""
+    return re.fullmatch(r"(.* )?c?id|no\.?|num|number|index|#|unnamed: \d+|", plain(header)) is not None
+
+
+def invalid_rows(table: Table, faults: list[str]) -> MoltuneError:
+    return MoltuneError(
+        f"{table.path} has invalid rows ({len(faults)} of {len(table.rows)}):\n  "
+        + "\n  ".join(faults)
+        + "\nCorrect them, or go on without them with skip_invalid = true."
+    )
+
+
 def read_table(path: Path, is_key: Callable[[str], bool], key_name: str) -> Table:
     """Read the table whose header has a cell that `is_key` accepts. `key_name` words that cell in errors."""
     starts = [_Start(reading) for reading in readings(path)]

@@ -66,9 +66,7 @@ def add_dataset(tx: Transaction, sha256: str, content: bytes) -> None:
 
 
 def dataset_content(tx: Transaction, sha256: str) -> bytes:
-    return tx.sql.scalars(
-        sa.select(tables.datasets.c.content).where(tables.datasets.c.sha256 == sha256)
-    ).one()
+    return tx.sql.scalars(sa.select(tables.datasets.c.content).where(tables.datasets.c.sha256 == sha256)).one()
 
 
 def add_study(tx: Transaction, owner: StoredExperiment, dataset: str, optimizer: str, repeat: int) -> Study:
@@ -98,9 +96,7 @@ def add_study(tx: Transaction, owner: StoredExperiment, dataset: str, optimizer:
 
 def studies(tx: Transaction, experiment_id: int, *, lock: bool = False) -> list[Study]:
     query = (
-        sa.select(tables.studies)
-        .where(tables.studies.c.experiment_id == experiment_id)
-        .order_by(tables.studies.c.id)
+        sa.select(tables.studies).where(tables.studies.c.experiment_id == experiment_id).order_by(tables.studies.c.id)
     )
     return [Study(**row) for row in tx.sql.execute(query.with_for_update() if lock else query).mappings()]
 

@@ -72,9 +72,7 @@ class Database:
         if self.is_sqlite and not create and not Path(self.name).exists():
             raise MoltuneError(f"there is no database at {self.name}. Run an experiment, or give --storage.")
         self._connect_args: dict[str, Any] = (
-            {"timeout": 30}
-            if self.is_sqlite
-            else {k: v for k, v in _LIBPQ.items() if k not in self.url.query}
+            {"timeout": 30} if self.is_sqlite else {k: v for k, v in _LIBPQ.items() if k not in self.url.query}
         )
         self.engine = sa.create_engine(
             self.url,
@@ -116,11 +114,7 @@ class Database:
     def write(self) -> Iterator[Transaction]:
         """PostgreSQL evicts a writer that pauses for half a lease, so its locks cannot outlast its work."""
         timeout = int(self.lease * 500)
-        begin = (
-            "BEGIN IMMEDIATE"
-            if self.is_sqlite
-            else f"SET LOCAL idle_in_transaction_session_timeout = {timeout}"
-        )
+        begin = "BEGIN IMMEDIATE" if self.is_sqlite else f"SET LOCAL idle_in_transaction_session_timeout = {timeout}"
         with self._transaction(begin) as transaction:
             yield transaction
 

@@ -21,9 +21,7 @@ def _finished(database: sa.URL, created_at: float, study_id: int) -> dict[int, F
 def trials(tx: Transaction, experiment: StoredExperiment, study: Study) -> list[FrozenTrial]:
     known = _finished(tx.sql.engine.url, experiment.created_at, study.id)
     work = tables.work
-    query = sa.select(work.c.number, work.c.trial_id).where(
-        work.c.study_id == study.id, work.c.trial_id.is_not(None)
-    )
+    query = sa.select(work.c.number, work.c.trial_id).where(work.c.study_id == study.id, work.c.trial_id.is_not(None))
     ids = {row.number: row.trial_id for row in tx.sql.execute(query.order_by(work.c.number))}
     new = [trial_id for number, trial_id in ids.items() if number not in known]
     if len(new) > _WORTH_ONE_QUERY:

@@ -51,9 +51,7 @@ class Lease:
             return None
         return limit - seconds_spent(catalog.work_of_study(tx, self.study.id), tx.now)
 
-    def store_setting(
-        self, tx: Transaction, params: Params, sampler_state: dict[str, Any], seconds: float
-    ) -> None:
+    def store_setting(self, tx: Transaction, params: Params, sampler_state: dict[str, Any], seconds: float) -> None:
         work = self._hold(tx)
         if work.trial_id is None:
             self._create_trial(tx, work, params, sampler_state)
@@ -86,12 +84,12 @@ class Lease:
         )
         schedule.advance(tx, self.experiment, catalog.study(tx, self.study.id))
 
-    def release(self, tx: Transaction, *, crashed: bool = False) -> None:
+    def release(self, tx: Transaction, *, crashed: bool = False, delay: float = 0.0) -> None:
         """Hand the work back, to be done again under the same number."""
         work = self._hold(tx)
         if work.trial_id is not None:
             tx.optuna.set_trial_state_values(work.trial_id, TrialState.WAITING)
-        self._update(tx, available_at=tx.now, worker=None, started_at=None, crashes=work.crashes + crashed)
+        self._update(tx, available_at=tx.now + delay, worker=None, started_at=None, crashes=work.crashes + crashed)
 
     def _hold(self, tx: Transaction) -> Work:
         catalog.study(tx, self.study.id, lock=True)
@@ -110,9 +108,7 @@ class Lease:
         renewed = {"available_at": tx.now + self.seconds} | values
         tx.sql.execute(tables.work.update().where(tables.work.c.id == self.claimed.id).values(renewed))
 
-    def _create_trial(
-        self, tx: Transaction, work: Work, params: Params, sampler_state: dict[str, Any]
-    ) -> int:
+    def _create_trial(self, tx: Transaction, work: Work, params: Params, sampler_state: dict[str, Any]) -> int:
         space = self.experiment.spec.space
         template = create_trial(
             state=TrialState.RUNNING,

@@ -19,23 +19,17 @@ class Scope:
 
     def condition(self) -> sa.ColumnElement[bool]:
         condition = tables.work.c.study_id.not_in(list(self.unable)) if self.unable else sa.true()
-        return (
-            condition if self.experiment_id is None else condition & catalog.of_experiment(self.experiment_id)
-        )
+        return condition if self.experiment_id is None else condition & catalog.of_experiment(self.experiment_id)
 
 
-def claim(
-    tx: Transaction, worker: str, seconds: float, scope: Scope, *, take_over: bool = True
-) -> Lease | None:
+def claim(tx: Transaction, worker: str, seconds: float, scope: Scope, *, take_over: bool = True) -> Lease | None:
     """The work that has waited longest. An expired lease is just work whose turn has come again."""
     schema.check_revision(tx.sql)
     work = tables.work
     query = sa.select(work).where(work.c.available_at <= tx.now, scope.condition())
     if not take_over:
         query = query.where(work.c.worker.is_(None))
-    row = tx.sql.execute(
-        query.order_by(work.c.available_at).limit(1).with_for_update(skip_locked=True)
-    ).first()
+    row = tx.sql.execute(query.order_by(work.c.available_at).limit(1).with_for_update(skip_locked=True)).first()
     if row is None:
         return None
     taken = {
@@ -51,18 +45,12 @@ def claim(
 
 
 def has_unfinished(tx: Transaction, scope: Scope) -> bool:
-    return bool(
-        tx.sql.scalar(
-            sa.select(sa.exists().where(tables.work.c.available_at.is_not(None), scope.condition()))
-        )
-    )
+    return bool(tx.sql.scalar(sa.select(sa.exists().where(tables.work.c.available_at.is_not(None), scope.condition()))))
 
 
 def announce(tx: Transaction, worker: str, device: str, seconds: float) -> None:
     values = {"device": device, "alive_until": tx.now + seconds}
-    if not tx.sql.execute(
-        tables.workers.update().where(tables.workers.c.name == worker).values(values)
-    ).rowcount:
+    if not tx.sql.execute(tables.workers.update().where(tables.workers.c.name == worker).values(values)).rowcount:
         tx.sql.execute(tables.workers.insert().values(name=worker, **values))
 
 
@@ -74,7 +62,5 @@ def retire(tx: Transaction, worker: str) -> None:
 
 def live_workers(tx: Transaction) -> dict[str, str]:
     """Name -> device."""
-    query = (
-        sa.select(tables.workers).where(tables.workers.c.alive_until > tx.now).order_by(tables.workers.c.name)
-    )
+    query = sa.select(tables.workers).where(tables.workers.c.alive_until > tx.now).order_by(tables.workers.c.name)
     return {row.name: row.device for row in tx.sql.execute(query)}

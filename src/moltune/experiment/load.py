@@ -26,9 +26,7 @@ def load_experiment(source: str | Path) -> Experiment:
     """`source` is a preset's name or a file. Dataset paths in a file count from the file's folder."""
     path = presets().get(str(source), Path(source))
     if not path.is_file():
-        raise MoltuneError(
-            f"there is no file {source}, and it is an {unknown('preset', str(source), presets())}"
-        )
+        raise MoltuneError(f"there is no file {source}, and it is an {unknown('preset', str(source), presets())}")
     try:
         experiment = Experiment.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except (OSError, UnicodeDecodeError) as error:

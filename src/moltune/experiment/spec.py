@@ -37,6 +37,7 @@ def _named(entry: Any) -> Any:
 class DatasetSpec(Settings):
     name: Label
     path: str | None = None
+    openml: int | None = Field(None, ge=1)
     smiles: str | None = None
     target: str | None = None
     split_column: str | None = None
@@ -104,9 +105,7 @@ class Experiment(Settings):
     @classmethod
     def _usable_as_a_folder(cls, name: str) -> str:
         if not (0 < len(name) <= 100 and name[0].isalnum() and all(c.isalnum() or c in "._- " for c in name)):
-            raise ValueError(
-                "use up to 100 letters, digits, spaces, '.', '_' and '-', starting with a letter or digit"
-            )
+            raise ValueError("use up to 100 letters, digits, spaces, '.', '_' and '-', starting with a letter or digit")
         return name
 
     @model_validator(mode="after")
@@ -119,9 +118,7 @@ class Experiment(Settings):
             if count > 1:
                 raise ValueError(f"{count} {what} {name!r}; each needs its own")
         if self.repeats * len(self.optimizers) * len(self.datasets) > MAX_STUDIES:
-            raise ValueError(
-                f"repeats x optimizers x datasets is above the limit of {MAX_STUDIES:,} searches"
-            )
+            raise ValueError(f"repeats x optimizers x datasets is above the limit of {MAX_STUDIES:,} searches")
         return self
 
     @property
@@ -136,9 +133,7 @@ class Experiment(Settings):
         return self.optimizers[self.labels.index(label)]
 
     def split_seed(self, dataset: str, repeat: int) -> int:
-        return (
-            derive_seed(self.seed, "split", dataset, repeat) if self.split.seed is None else self.split.seed
-        )
+        return derive_seed(self.seed, "split", dataset, repeat) if self.split.seed is None else self.split.seed
 
     def study_seed(self, dataset: str, label: str, repeat: int) -> int:
         return derive_seed(self.seed, "study", dataset, label, repeat)

@@ -12,9 +12,7 @@ from moltune.models.network import GraphBatch, Tensors
 from moltune.models.weights import Weights, glorot, linear_weights, norm_weights
 
 
-def initial_weights(
-    params: Mapping[str, Any], degrees: int, targets: int, rng: np.random.Generator
-) -> Weights:
+def initial_weights(params: Mapping[str, Any], degrees: int, targets: int, rng: np.random.Generator) -> Weights:
     filters, dense_units = params["filters"], params["dense_units"]
     return {
         **_convolution_weights("conv1", degrees, ATOM_FEATURES, filters, rng),
@@ -38,9 +36,7 @@ def forward(weights: Tensors, batch: GraphBatch) -> Tensor:
     return batch.linear(readout.tanh(), weights, "head")
 
 
-def _convolution_weights(
-    layer: str, degrees: int, inputs: int, outputs: int, rng: np.random.Generator
-) -> Weights:
+def _convolution_weights(layer: str, degrees: int, inputs: int, outputs: int, rng: np.random.Generator) -> Weights:
     """For each degree, the atom's matrix above its neighbours': (degrees, 2 * inputs, outputs)."""
     return {
         f"{layer}.weight": glorot((degrees, 2, inputs, outputs), rng).reshape(degrees, 2 * inputs, outputs),

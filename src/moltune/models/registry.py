@@ -7,15 +7,13 @@ from typing import Any
 @dataclass(frozen=True)
 class ModelKind:
     module: str  # satisfies moltune.models.network.Network
-    hyperparameters: dict[str, type]  # all positive; training itself reads batch_size and learning_rate
-    default_space: dict[str, dict[str, Any]]
+    default_space: dict[str, dict[str, Any]]  # all positive; training itself reads batch_size and learning_rate
     cpu_engine: str | None = None  # "module:class" of a faster engine for the fused backend on a CPU
 
 
 MODELS: dict[str, ModelKind] = {
     "graphconv": ModelKind(
         module="moltune.models.graphconv",
-        hyperparameters={"batch_size": int, "learning_rate": float, "filters": int, "dense_units": int},
         default_space={
             "batch_size": {"low": 32, "high": 256, "step": 32},
             "learning_rate": {"low": 0.0001, "high": 0.0016, "step": 0.0001},

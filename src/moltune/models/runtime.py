@@ -1,17 +1,15 @@
 """Choose the device and the backend that a process trains on."""
 
 import os
-import platform
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
 
 import torch
 
 from moltune.errors import MoltuneError, unknown
+from moltune.hardware import cpu_name
 
 BACKENDS = ("auto", "dgl", "fused")
 
@@ -30,7 +28,7 @@ def choose_runtime(device: str = "auto", backend: str = "auto", threads: int = 1
         raise MoltuneError(unknown("backend", backend, BACKENDS))
     device = _resolve_device(device)
     _configure_torch(device, threads)
-    hardware = _cpu_name() if device == "cpu" else torch.cuda.get_device_name(device)
+    hardware = cpu_name() if device == "cpu" else torch.cuda.get_device_name(device)
     if backend == "fused":
         return Runtime(device, "fused", hardware)
     obstacle = dgl_obstacle(device)
@@ -82,10 +80,3 @@ def _configure_torch(device: str, threads: int) -> None:
         # cuBLAS repeats its results only with a fixed workspace.
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.cuda.set_device(device)
-
-
-def _cpu_name() -> str:
-    with suppress(OSError):
-        if match := re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
-            return match[1]
-    return platform.processor() or platform.machine()

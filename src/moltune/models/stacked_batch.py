@@ -59,9 +59,7 @@ class StackedBatch:
         self._owner = owner
         self._atoms = stops[:, -1:].to(dtype)
         self._share = (real / self._atoms)[..., None]
-        self._in_slot = (graphs.slots[atoms][..., None] == torch.arange(graphs.slot_count, device=device)).to(
-            dtype
-        )
+        self._in_slot = (graphs.slots[atoms][..., None] == torch.arange(graphs.slot_count, device=device)).to(dtype)
         self._in_molecule = (torch.arange(molecules, device=device)[:, None] == owner[:, None]).to(dtype)
         self._neighbourhoods = torch.arange(fits * capacity, device=device)[:, None] + steps
         self._is_bond = (steps[:, 1:, None] != 0).to(dtype)

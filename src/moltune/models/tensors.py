@@ -9,8 +9,7 @@ from moltune.models.weights import Weights, is_trainable
 
 def to_tensors(weights: Weights, device: str) -> Tensors:
     return {
-        name: torch.tensor(array, device=device, requires_grad=is_trainable(name))
-        for name, array in weights.items()
+        name: torch.tensor(array, device=device, requires_grad=is_trainable(name)) for name, array in weights.items()
     }
 
 

@@ -91,8 +91,7 @@ def start_fits(
     network = load_network(kind)
     degrees = trained_degrees(graphs, rows)
     weights = [
-        network.initial_weights(params, len(degrees), labels.shape[1], np.random.default_rng(seed))
-        for seed in seeds
+        network.initial_weights(params, len(degrees), labels.shape[1], np.random.default_rng(seed)) for seed in seeds
     ]
     ensemble = Ensemble(network, weights, degrees, graphs, runtime.device)
     schedule = Schedule(rows, params["batch_size"], tuple(seeds), epochs)

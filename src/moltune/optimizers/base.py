@@ -15,10 +15,14 @@ from moltune.registry import Settings
 
 @dataclass(frozen=True)
 class SamplerContext:
-    space: Space
+    space: Space  # without the fixed hyperparameters
     budget: Budget
     study_seed: int  # the same for all trials of a study
     trial_seed: int
+
+
+class NotYet(Exception):
+    """A sampler needs the results of trials that are still running. It is asked again shortly."""
 
 
 class Optimizer(Settings):
@@ -29,6 +33,13 @@ class Optimizer(Settings):
     @abstractmethod
     def sampler(self, context: SamplerContext) -> BaseSampler:
         """A sampler for one trial. It can learn only from the study's trials, as any worker may run the next."""
+
+    def check(self, space: Space, budget: Budget) -> None:
+        """Raise MoltuneError for an experiment that it cannot run."""
+
+    def caveat(self, space: Space) -> str | None:
+        """What a reader of the report must know to judge it fairly."""
+        return None
 
     def warm_up(self) -> None:
         """Import what sampling needs, before the study's clock runs."""

@@ -11,6 +11,7 @@ from optuna.trial import FrozenTrial
 from pydantic import Field, PositiveInt
 
 from moltune.errors import MoltuneError
+from moltune.experiment.space import Space
 from moltune.optimizers.base import Optimizer, SamplerContext
 
 GENERATION = "cma:generation"
@@ -35,6 +36,11 @@ class CmaEs(Optimizer):
 
     def sampler(self, context: SamplerContext) -> BaseSampler:
         return _GuardedSampler(seed=context.trial_seed, warn_independent_sampling=False, **self.model_dump())
+
+    def caveat(self, space: Space) -> str | None:
+        if any(d.when or (d.choices and not d.is_fixed) for d in space.values()):
+            return "it draws choices and conditional hyperparameters at random"
+        return None
 
 
 class _GuardedSampler(CmaEsSampler):

@@ -3,6 +3,7 @@
 from optuna.samplers import BaseSampler, GPSampler
 from pydantic import PositiveInt
 
+from moltune.experiment.space import Space
 from moltune.optimizers.base import Optimizer, SamplerContext
 
 
@@ -13,3 +14,6 @@ class GaussianProcess(Optimizer):
 
     def sampler(self, context: SamplerContext) -> BaseSampler:
         return GPSampler(seed=context.trial_seed, warn_independent_sampling=False, **self.model_dump())
+
+    def caveat(self, space: Space) -> str | None:
+        return "it draws conditional hyperparameters at random" if any(d.when for d in space.values()) else None

@@ -11,6 +11,11 @@ OPTIMIZERS: Registry[Optimizer] = Registry(
         "tpe": "moltune.optimizers.tpe:Tpe",
         "cmaes": "moltune.optimizers.cma_es:CmaEs",
         "gp": "moltune.optimizers.gp:GaussianProcess",
+        "qmc": "moltune.optimizers.qmc:QuasiMonteCarlo",
+        "hyperopt-tpe": "moltune.optimizers.hyperopt_tool:HyperoptTpe",
+        "hyperopt-random": "moltune.optimizers.hyperopt_tool:HyperoptRandom",
+        "smac": "moltune.optimizers.smac_tool:Smac",
+        "optunity-pso": "moltune.optimizers.optunity_tool:OptunityPso",
     },
 )
 

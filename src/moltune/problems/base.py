@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from moltune.experiment.space import Params, Space
 from moltune.experiment.spec import DatasetSpec
@@ -67,6 +67,8 @@ class Evaluator(Protocol):
 
 class Problem(Settings):
     """A subclass's fields are the keys of the `[model]` table."""
+
+    trial_seconds: ClassVar[float | None] = None  # the default of `[budget] trial_seconds`
 
     kind: str
 

@@ -62,6 +62,8 @@ class MoleculeProblem(Problem):
         from moltune.data.builtin import builtin
         from moltune.data.molecules import read_molecules
 
+        if dataset.openml:
+            raise MoltuneError(f"dataset {dataset.name!r}: openml is for tables of features, not molecules")
         if dataset.path:
             path, target, credit = Path(dataset.path), dataset.target, []
         else:

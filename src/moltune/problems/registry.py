@@ -10,6 +10,8 @@ PROBLEMS: Registry[Problem] = Registry(
     "moltune.problems",
     {
         **dict.fromkeys(MODELS, "moltune.problems.molecules:MoleculeProblem"),
+        "cash": "moltune.problems.cash:Cash",
+        "mlp": "moltune.problems.mlp:Mlp",
     },
 )
 

@@ -84,9 +84,7 @@ def compare_settings(results: Results) -> list[SettingTest]:
             if all(search.is_done for search in both):
                 tests.append(welch(*(Sample.of(search.fits[part]) for search in both)))
             else:
-                tests.append(
-                    Test(note="search failed" if all(s.study.is_over for s in both) else "not finished")
-                )
+                tests.append(Test(note="search failed" if all(s.study.is_over for s in both) else "not finished"))
         for pair, test, p_holm in zip(pairs, tests, holm([test.p for test in tests]), strict=True):
             found.append(SettingTest(dataset, repeat, part, *pair, test, p_holm))
     return found
@@ -99,9 +97,7 @@ def compare_searches(
     cases = []
     for dataset in datasets:
         table = by_repeat(scores, dataset, labels)
-        cases += [
-            (dataset, a, b, (table[a] - table[b]).dropna().to_numpy()) for a, b in combinations(labels, 2)
-        ]
+        cases += [(dataset, a, b, (table[a] - table[b]).dropna().to_numpy()) for a, b in combinations(labels, 2)]
     tests = [paired(Sample.of(gaps)) for *_, gaps in cases]
     return [
         SearchComparison(
@@ -115,27 +111,19 @@ def compare_searches(
             p_holm,
             metric,
         )
-        for (dataset, first, second, gaps), test, p_holm in zip(
-            cases, tests, holm([t.p for t in tests]), strict=True
-        )
+        for (dataset, first, second, gaps), test, p_holm in zip(cases, tests, holm([t.p for t in tests]), strict=True)
     ]
 
 
 def by_repeat(scores: pd.DataFrame, dataset: str, labels: Sequence[str]) -> pd.DataFrame:
     """Scores as repeats x optimisers, blank where a search is not done."""
     own = scores[scores["dataset"] == dataset]
-    return (
-        own.pivot(index="repeat", columns="optimizer", values="score").reindex(columns=labels).astype(float)
-    )
+    return own.pivot(index="repeat", columns="optimizer", values="score").reindex(columns=labels).astype(float)
 
 
-def rank(
-    scores: pd.DataFrame, datasets: Sequence[str], labels: Sequence[str], metric: Metric
-) -> Ranking | None:
+def rank(scores: pd.DataFrame, datasets: Sequence[str], labels: Sequence[str], metric: Metric) -> Ranking | None:
     """Each dataset ranks the optimisers by their mean over the repeats that all of them finished."""
-    means = pd.DataFrame(
-        [by_repeat(scores, dataset, labels).dropna().mean() for dataset in datasets]
-    ).dropna()
+    means = pd.DataFrame([by_repeat(scores, dataset, labels).dropna().mean() for dataset in datasets]).dropna()
     if len(means) < 2 or len(labels) < 2:
         return None
     ranks = metric.loss(means).rank(axis="columns")

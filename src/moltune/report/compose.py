@@ -14,9 +14,7 @@ from moltune.report.results import Results
 from moltune.report.verdict import caveats, verdict, warnings
 
 
-def compose(
-    results: Results, tests: Sequence[SettingTest], comparisons: Sequence[SearchComparison]
-) -> Document:
+def compose(results: Results, tests: Sequence[SettingTest], comparisons: Sequence[SearchComparison]) -> Document:
     blocks: list[Block] = [Paragraph(text, prominent=True) for text in verdict(results, comparisons)]
     if alerts := list(warnings(results)):
         blocks.append(Bullets(alerts))
@@ -52,9 +50,7 @@ def _optimizers(results: Results, comparisons: Sequence[SearchComparison]) -> It
             caption = f"{dataset}: each search is a point, and the line is their mean."
             yield Plot(name("searches"), caption, partial(figures.replicates, results, dataset))
         if tested := [c for c in own if c.test.p is not None]:
-            caption = (
-                f"{dataset}: paired differences with 95% intervals. Filled points have a Holm p below 0.05."
-            )
+            caption = f"{dataset}: paired differences with 95% intervals. Filled points have a Holm p below 0.05."
             yield Plot(name("differences"), caption, partial(figures.differences, results, tested))
     yield from _ranks(results)
 
@@ -66,7 +62,7 @@ def _ranks(results: Results) -> Iterator[Block]:
     yield tables.ranks_table(ranking)
     if ranking.critical_difference is None:
         yield Paragraph(
-            f"These ranks are not tested: Friedman's test needs {FEWEST_DATASETS_FOR_FRIEDMAN} datasets and 3 optimisers."
+            f"Ranks are not tested: Friedman's test needs {FEWEST_DATASETS_FOR_FRIEDMAN} datasets and 3 optimisers."
         )
         return
     finding = "the optimisers differ" if ranking.is_significant else "inconclusive"
@@ -115,7 +111,5 @@ def _settings(results: Results, dataset: str, tests: Sequence[SettingTest]) -> I
         caption = f"{dataset}: score against the time that the search took. Diamonds are means over repeats."
         yield Plot(name("time"), caption, partial(figures.score_against_time, results, dataset))
     if shares := importances(results, dataset):
-        caption = (
-            f"{dataset}: what set the best completed trials apart from the other completed ones (PED-ANOVA)."
-        )
+        caption = f"{dataset}: what set the best completed trials apart from the other completed ones (PED-ANOVA)."
         yield Plot(name("importance"), caption, partial(figures.importance, shares))

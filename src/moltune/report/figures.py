@@ -61,9 +61,7 @@ def best_so_far(search: Search, results: Results, grid: np.ndarray, by_seconds: 
     complete = search.trials[search.trials["outcome"] == Outcome.COMPLETE]
     at = (complete["elapsed"] if by_seconds else complete["number"] + 1).to_numpy()
     order = np.argsort(at)
-    best = results.metric.loss(
-        np.minimum.accumulate(results.metric.loss(complete["value"].to_numpy()[order]))
-    )
+    best = results.metric.loss(np.minimum.accumulate(results.metric.loss(complete["value"].to_numpy()[order])))
     return np.append(np.nan, best)[np.searchsorted(at[order], grid, side="right")]
 
 
@@ -78,7 +76,7 @@ def progress(results: Results, searches: Sequence[Search]) -> Figure:
             if by_seconds:
                 grid = np.linspace(0, max(search.seconds for search in own), 400)
             else:
-                grid = np.arange(1, max(len(search.trials) for search in own) + 1)
+                grid = np.arange(1, max(len(search.trials) for search in own) + 1, dtype=float)
             curves = np.array([best_so_far(search, results, grid, by_seconds) for search in own])
             low, middle, high = np.percentile(curves, [25, 50, 75], axis=0)
             axes.step(grid, middle, where="post", color=colour)
@@ -130,9 +128,7 @@ def replicates(results: Results, dataset: str) -> Figure:
     figure = _figure(0.8 + 0.38 * len(labels))
     axes = figure.subplots()
     for row, (label, colour) in enumerate(_colours(results).items()):
-        axes.scatter(
-            table[label], row + np.linspace(-0.2, 0.2, len(table)), s=16, color=colour, alpha=0.7, lw=0
-        )
+        axes.scatter(table[label], row + np.linspace(-0.2, 0.2, len(table)), s=16, color=colour, alpha=0.7, lw=0)
         axes.plot([table[label].mean()] * 2, [row - 0.32, row + 0.32], color="black", lw=1.5)
     _rows(axes, labels)
     axes.set_xlabel(f"{results.score_name} ({'higher' if results.metric.maximize else 'lower'} is better)")
@@ -146,9 +142,7 @@ def differences(results: Results, comparisons: Sequence[SearchComparison]) -> Fi
     for row, c in enumerate(comparisons):
         colour = _COLOURS[1] if c.is_significant else _GREY
         axes.plot(np.array([c.test.low, c.test.high]), [row, row], color=colour)
-        axes.plot(
-            c.differences.mean, row, "o", color=colour, mfc=colour if c.is_significant else "white", ms=5
-        )
+        axes.plot(c.differences.mean, row, "o", color=colour, mfc=colour if c.is_significant else "white", ms=5)
     _rows(axes, [f"{c.first} \N{MINUS SIGN} {c.second}" for c in comparisons])
     side = "right" if results.metric.maximize else "left"
     axes.set_xlabel(f"difference in {results.score_name} ({side} of zero: the first is better)")
@@ -161,9 +155,7 @@ def score_against_time(results: Results, dataset: str) -> Figure:
     for label, colour in _colours(results).items():
         own = scores[(scores["dataset"] == dataset) & (scores["optimizer"] == label)]
         axes.scatter(own["seconds"], own["score"], s=14, color=colour, alpha=0.45, lw=0)
-        axes.scatter(
-            own["seconds"].mean(), own["score"].mean(), s=60, color=colour, marker="D", edgecolor="white"
-        )
+        axes.scatter(own["seconds"].mean(), own["score"].mean(), s=60, color=colour, marker="D", edgecolor="white")
     axes.set(xlabel="seconds of search", ylabel=results.score_name)
     axes.set_xlim(left=0)
     _legend(figure, results)
@@ -186,11 +178,7 @@ def critical_difference(ranking: Ranking) -> Figure:
     # Nemenyi's test follows only a significant Friedman test.
     reach = ranking.critical_difference if ranking.is_significant else np.inf
     ends = [int(np.flatnonzero(ranks - rank < reach)[-1]) for rank in ranks]
-    runs = [
-        (start, end)
-        for start, end in enumerate(ends)
-        if end > start and (start == 0 or end > ends[start - 1])
-    ]
+    runs = [(start, end) for start, end in enumerate(ends) if end > start and (start == 0 or end > ends[start - 1])]
     half = -(-count // 2)
     depth = 1 + 0.5 * len(runs) + half
     figure = _figure(1.0 + 0.22 * depth)

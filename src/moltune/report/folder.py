@@ -21,9 +21,7 @@ def write_report(results: Results, folder: Path) -> Document:
     spec = results.spec
     tests = compare_settings(results)
     comparisons = (
-        compare_searches(results.scores, results.datasets, spec.labels, results.metric)
-        if spec.repeats > 1
-        else []
+        compare_searches(results.scores, results.datasets, spec.labels, results.metric) if spec.repeats > 1 else []
     )
     document = compose(results, tests, comparisons)
     try:
@@ -35,9 +33,7 @@ def write_report(results: Results, folder: Path) -> Document:
             write_csv(comparisons_frame(comparisons), folder / "comparisons.csv")
         else:  # One left by another experiment would pass for this one's.
             (folder / "comparisons.csv").unlink(missing_ok=True)
-        images = {
-            plot.name: _save(plot, folder / "figures") for plot in document.blocks if isinstance(plot, Plot)
-        }
+        images = {plot.name: _save(plot, folder / "figures") for plot in document.blocks if isinstance(plot, Plot)}
         (folder / "report.md").write_text(to_markdown(document), encoding="utf-8")
         (folder / "report.html").write_text(to_html(document, images), encoding="utf-8")
         (folder / "tables.tex").write_text(to_latex(document), encoding="utf-8")

@@ -52,13 +52,7 @@ def _table(table: Table) -> str:
     columns = ""
     for index in range(len(table.header)):
         is_long = any(len(row[index]) > _LONG_CELL for row in table.rows)
-        columns += (
-            r">{\raggedright\arraybackslash}p{12cm}"
-            if is_long
-            else "l"
-            if index < table.text_columns
-            else "r"
-        )
+        columns += r">{\raggedright\arraybackslash}p{12cm}" if is_long else "l" if index < table.text_columns else "r"
     head = f"\\hline\n{_row(table.header)}\n\\hline"
     return "\n".join(
         [

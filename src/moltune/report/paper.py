@@ -26,9 +26,7 @@ def paper_section(results: Results, tests: Sequence[SettingTest]) -> Iterator[Bl
         "Its standard deviations are converted to divide by n - 1, and its t is recomputed from its means."
     )
     if changes := _departures(results, key):
-        yield Paragraph(
-            f"This run is not the paper's protocol: it has another {listed(changes)}.", prominent=True
-        )
+        yield Paragraph(f"This run is not the paper's protocol: it has another {listed(changes)}.", prominent=True)
     for dataset in results.datasets:
         rows = {
             row["optimizer"]: row
@@ -37,9 +35,7 @@ def paper_section(results: Results, tests: Sequence[SettingTest]) -> Iterator[Bl
         }
         if rows and all(row["test_mean"] for row in rows.values()):
             yield _fits_beside(results, dataset, rows)
-            if own := [
-                t for t in tests if (t.dataset, t.repeat) == (dataset, 0) and {t.first, t.second} <= set(rows)
-            ]:
+            if own := [t for t in tests if (t.dataset, t.repeat) == (dataset, 0) and {t.first, t.second} <= set(rows)]:
                 yield _tests_beside(dataset, rows, own)
         elif rows:
             yield from _searches_beside(results, dataset, rows)
@@ -66,19 +62,11 @@ def _fits_beside(results: Results, dataset: str, published: dict[str, Row]) -> T
     rows = []
     for search in results.on(dataset):
         if search.study.repeat == 0 and (row := published.get(search.study.optimizer)):
-            setting = (
-                " / ".join(setting_value(search.best_setting[n]) for n in names)
-                if search.best_setting
-                else "-"
-            )
+            setting = " / ".join(setting_value(search.best_setting[n]) for n in names) if search.best_setting else "-"
             ours = [spread(Sample.of(search.fits[part])) for part in PARTS]
             theirs = [spread(_sample(row, part)) for part in PARTS]
-            rows.append(
-                [search.study.optimizer, "ours", setting, str(search.trials["outcome"].count()), *ours]
-            )
-            rows.append(
-                ["", f"Table {row['table']}", " / ".join(row[n] for n in names), row["trials"], *theirs]
-            )
+            rows.append([search.study.optimizer, "ours", setting, str(search.finished), *ours])
+            rows.append(["", f"Table {row['table']}", " / ".join(row[n] for n in names), row["trials"], *theirs])
     caption = f"{dataset}: RMSE here and in the paper (setting: {' / '.join(names)})"
     return Table(caption, ["optimiser", "source", "setting", "trials", *PARTS], rows, 3)
 

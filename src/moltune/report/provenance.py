@@ -15,9 +15,7 @@ def provenance_section(results: Results) -> Iterator[Block]:
     for name in results.datasets:
         data = results.stored.datasets[name]
         yield Heading(name, 3)
-        yield Bullets(
-            [f"{counted(data['rows'], 'row')}; SHA-256 as stored: {data['sha256']}.", *data["notes"]]
-        )
+        yield Bullets([f"{counted(data['rows'], 'row')}; SHA-256 as stored: {data['sha256']}.", *data["notes"]])
     yield Heading("Provenance")
     rows = [
         ["submitted", f"{datetime.fromtimestamp(results.stored.created_at, UTC):%Y-%m-%d %H:%M} UTC"],
@@ -42,9 +40,7 @@ def provenance_section(results: Results) -> Iterator[Block]:
 
 def _settings(table: dict[str, object]) -> str:
     return ", ".join(
-        f"{key} = {json.dumps(value, ensure_ascii=False)}"
-        for key, value in table.items()
-        if value is not None
+        f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items() if value is not None
     )
 
 
@@ -57,4 +53,4 @@ def _split(results: Results, dataset: str) -> str:
     if column := spec.datasets[spec.dataset_names.index(dataset)].split_column:
         return f"from the column {column}"
     seeds = dict.fromkeys(str(spec.split_seed(dataset, repeat)) for repeat in range(spec.repeats))
-    return f"{spec.split.kind}, 80/10/10, seeded with {', '.join(seeds)}"
+    return f"{spec.split.kind}, seeded with {', '.join(seeds)}"

@@ -37,6 +37,10 @@ class Search:
     def is_done(self) -> bool:
         return self.study.state == StudyState.DONE
 
+    @property
+    def finished(self) -> int:
+        return int(self.trials["outcome"].count())
+
     def count(self, outcome: Outcome) -> int:
         return int((self.trials["outcome"] == outcome).sum())
 
@@ -101,9 +105,7 @@ def load_results(database: Database, name: str) -> Results:
         stored = catalog.experiment(tx, name)
         work = catalog.work_by_study(tx, stored.id)
         searches = [
-            _search(
-                stored.spec, study, work[study.id], tx.optuna.get_all_trials(study.id, deepcopy=False), tx.now
-            )
+            _search(stored.spec, study, work[study.id], tx.optuna.get_all_trials(study.id, deepcopy=False), tx.now)
             for study in catalog.studies(tx, stored.id)
         ]
     ran = [row for rows in work.values() for row in rows if row.outcome and "device" in row.details]
@@ -122,9 +124,7 @@ def _identity(study: Study) -> dict[str, Any]:
     return {key: getattr(study, key) for key in IDENTITY}
 
 
-def _search(
-    spec: Experiment, study: Study, rows: list[Work], trials: list[FrozenTrial], now: float
-) -> Search:
+def _search(spec: Experiment, study: Study, rows: list[Work], trials: list[FrozenTrial], now: float) -> Search:
     elapsed = elapsed_at_finish(rows, now)
     trial_rows = [
         {
@@ -155,8 +155,6 @@ def _search(
     fits = pd.DataFrame(fit_rows, columns=[*IDENTITY, "fit", *PARTS])
     fits = fits.astype(dict.fromkeys(PARTS, float) | dict.fromkeys(["repeat", "fit"], int))
     best = None if study.best_number is None else trials[study.best_number]
-    setting = best and {name: best.params[name] for name in spec.space if name in best.params}
-    generations = max(
-        (t.system_attrs[GENERATION] for t in trials if GENERATION in t.system_attrs), default=None
-    )
-    return Search(study, table, fits, setting, best and best.value, generations, failures(rows))
+    setting = {name: best.params[name] for name in spec.space if name in best.params} if best else None
+    generations = max((t.system_attrs[GENERATION] for t in trials if GENERATION in t.system_attrs), default=None)
+    return Search(study, table, fits, setting, best.value if best else None, generations, failures(rows))

@@ -60,9 +60,7 @@ def paired(differences: Sample) -> Test:
         return Test(note="no variance")
     error, freedom = differences.std / math.sqrt(differences.n), differences.n - 1
     t, margin = differences.mean / error, float(stats.t.isf(ALPHA / 2, freedom)) * error
-    return Test(
-        t, float(2 * stats.t.sf(abs(t), freedom)), differences.mean - margin, differences.mean + margin
-    )
+    return Test(t, float(2 * stats.t.sf(abs(t), freedom)), differences.mean - margin, differences.mean + margin)
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

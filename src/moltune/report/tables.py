@@ -75,9 +75,7 @@ def settings_table(results: Results, dataset: str) -> Table:
             rows.append((search, [*["-"] * len(header), words]))
             continue
         edges = on_edge(space, search.best_setting)
-        values = {
-            name: setting_value(value) + "*" * (name in edges) for name, value in search.best_setting.items()
-        }
+        values = {name: setting_value(value) + "*" * (name in edges) for name, value in search.best_setting.items()}
         if one_column:
             cells = [", ".join(f"{name}={value}" for name, value in values.items())]
         else:
@@ -106,12 +104,9 @@ def counts_table(results: Results, dataset: str) -> Table:
         (
             search,
             [
-                str(search.trials["outcome"].count()),
+                str(search.finished),
                 *(str(search.count(outcome)) for outcome in outcomes),
-                *(
-                    f"{search.trials[column].sum():.1f}"
-                    for column in ("sampling_seconds", "training_seconds")
-                ),
+                *(f"{search.trials[column].sum():.1f}" for column in ("sampling_seconds", "training_seconds")),
                 *["-" if search.generations is None else str(search.generations)] * generations,
             ],
         )

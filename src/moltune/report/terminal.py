@@ -38,9 +38,7 @@ def print_document(document: Document) -> None:
 def _table(table: Table) -> RichTable:
     rich = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(table.header):
-        rich.add_column(
-            Text(name), justify="left" if index < table.text_columns else "right", overflow="fold"
-        )
+        rich.add_column(Text(name), justify="left" if index < table.text_columns else "right", overflow="fold")
     for row in table.rows:
         rich.add_row(*map(Text, row))
     return rich

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from moltune.db.records import StudyState
+from moltune.optimizers.registry import OPTIMIZERS
 from moltune.report.comparison import SearchComparison
 from moltune.report.document import counted, listed, number, p_value
 from moltune.report.results import Results
@@ -21,9 +22,7 @@ def verdict(results: Results, comparisons: Sequence[SearchComparison]) -> list[s
         ]
     return [
         f"On {dataset}: "
-        + dataset_verdict(
-            [c for c in comparisons if c.dataset == dataset], results.score_name, len(comparisons)
-        )
+        + dataset_verdict([c for c in comparisons if c.dataset == dataset], results.score_name, len(comparisons))
         for dataset in results.datasets
     ]
 
@@ -57,8 +56,9 @@ def dataset_verdict(comparisons: Sequence[SearchComparison], score_name: str, fa
         needed = repeats_needed(top.differences, family)
         effort = f"about {needed}" if needed else f"more than {MOST_REPEATS:,}"
         sentences.append(
-            f"So far {top.leader} is ahead of {top.follower} by {number(abs(top.differences.mean))} in {score_name}, "
-            f"which could be chance (Holm p {p_value(top.p_holm)}, {counted(top.differences.n, 'repeat')}). "
+            f"So far {top.leader} is ahead of {top.follower} by {number(abs(top.differences.mean))} in "
+            f"{score_name}, which could be chance (Holm p {p_value(top.p_holm)}, "
+            f"{counted(top.differences.n, 'repeat')}). "
             f"If that gap is real, a new experiment of {effort} repeats would be likely to show it."
         )
     return " ".join(sentences)
@@ -70,7 +70,7 @@ def warnings(results: Results) -> Iterator[str]:
     unfinished = [search for search in results.searches if not search.study.is_over]
     if unfinished:
         progress = [
-            f"{s.study.title(spec)} ({counted(s.trials['outcome'].count(), 'trial')}, {counted(len(s.fits), 'final fit')})"
+            f"{s.study.title(spec)} ({counted(s.finished, 'trial')}, {counted(len(s.fits), 'final fit')})"
             for s in unfinished
         ]
         yield (
@@ -89,6 +89,12 @@ def warnings(results: Results) -> Iterator[str]:
             )
         elif search.is_done and (lost := spec.model.final_fits - len(search.fits)):
             yield f"{title}: {counted(lost, 'final fit')} failed or diverged. Leaving them out flatters its scores."
+    for entry in spec.optimizers:
+        # Another package's optimiser need not be installed where the report is made.
+        if entry.name in OPTIMIZERS.names() and (
+            caveat := OPTIMIZERS.build(entry.name, entry.options).caveat(spec.space)
+        ):
+            yield f"About {entry.label}: {caveat}."
     if spec.budget.seconds is not None and len(results.environments) > 1:
         mix = [f"{backend} on {hardware} ({device})" for hardware, device, backend in results.environments]
         yield (

@@ -16,6 +16,7 @@ from moltune.worker.messages import (
     Crashed,
     Open,
     Opened,
+    Postponed,
     Reported,
     RunFinalFits,
     RunTrial,
@@ -66,7 +67,7 @@ class Attempt:
             self._child.opened[needs] = answer
         return self._child.opened[needs]
 
-    def run(self, opened: Opened) -> Result | Crashed:
+    def run(self, opened: Opened) -> Result | Crashed | Postponed:
         lease, spec, study, work = self._lease, self._spec, self._study, self._lease.claimed
         trials = self._link.read(lambda tx: history.trials(tx, lease.experiment, study))
         details = asdict(opened.environment) | {"worker": work.worker, "versions": opened.versions}
@@ -87,7 +88,7 @@ class Attempt:
             task = RunFinalFits(*common, trials[study.best_number].params, work.fits(spec))
         self._child.send(task)
         answer = self._listen()
-        assert isinstance(answer, Result | Crashed)
+        assert isinstance(answer, Result | Crashed | Postponed)
         return answer
 
     def _listen(self) -> object:

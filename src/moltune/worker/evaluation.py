@@ -11,12 +11,23 @@ from platform import python_version
 
 from moltune.db.records import Outcome, Result
 from moltune.errors import MoltuneError
+from moltune.optimizers.base import NotYet
 from moltune.optimizers.registry import OPTIMIZERS, PRUNERS
 from moltune.optimizers.search import TrialSearch
 from moltune.problems.base import Evaluator, Problem
 from moltune.problems.registry import build_problem
 from moltune.seeds import derive_seed
-from moltune.worker.messages import Crashed, Open, Opened, Reported, RunFinalFits, RunTrial, Sampled, Unable
+from moltune.worker.messages import (
+    Crashed,
+    Open,
+    Opened,
+    Postponed,
+    Reported,
+    RunFinalFits,
+    RunTrial,
+    Sampled,
+    Unable,
+)
 
 _LIBRARIES = {
     "sklearn": "scikit-learn",
@@ -38,6 +49,8 @@ class Evaluation:
                 yield from self._trial(request, started)
             else:
                 yield self._final_fits(request, started)
+        except NotYet:
+            yield Postponed()
         except Exception as error:
             reason = str(error) if isinstance(error, MoltuneError) else f"{type(error).__name__}: {error}"
             if _is_transient(error):
@@ -45,11 +58,7 @@ class Evaluation:
                 return
             if not isinstance(error, MoltuneError):
                 traceback.print_exc()
-            yield (
-                Unable(reason)
-                if isinstance(request, Open)
-                else Result.failure(reason, time.monotonic() - started)
-            )
+            yield (Unable(reason) if isinstance(request, Open) else Result.failure(reason, time.monotonic() - started))
 
     def _get_ready(self, request: Open) -> Opened:
         experiment = request.experiment
@@ -81,17 +90,11 @@ class Evaluation:
         def result(outcome: Outcome, value: float | None, **details: str) -> Result:
             now = time.monotonic()
             noted = {key: note for key, note in search.state().items() if key not in sampled}
-            return Result(
-                outcome, now - started, value, {**details, "training_seconds": now - training_started}, noted
-            )
+            return Result(outcome, now - started, value, {**details, "training_seconds": now - training_started}, noted)
 
-        for step, value in evaluator.trial(
-            params, task.split_seed, derive_seed(task.study_seed, "trial", task.number)
-        ):
+        for step, value in evaluator.trial(params, task.split_seed, derive_seed(task.study_seed, "trial", task.number)):
             if not math.isfinite(value):
-                yield result(
-                    Outcome.FAILED, None, reason="training diverged: the validation score is not finite"
-                )
+                yield result(Outcome.FAILED, None, reason="training diverged: the validation score is not finite")
                 return
             yield Reported(step, value)
             if task.seconds_left is not None and time.monotonic() - started > task.seconds_left:

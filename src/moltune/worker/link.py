@@ -33,9 +33,7 @@ class Link:
         """False for one lease after an outage, while other workers may still be coming back to their work."""
         return time.monotonic() - self._last_outage > self._database.lease
 
-    def _persist(
-        self, begin: Callable[[], AbstractContextManager[Transaction]], step: Callable[[Transaction], T]
-    ) -> T:
+    def _persist(self, begin: Callable[[], AbstractContextManager[Transaction]], step: Callable[[Transaction], T]) -> T:
         def attempt() -> T:
             with begin() as tx:
                 return step(tx)

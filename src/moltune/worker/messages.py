@@ -74,3 +74,8 @@ class Crashed:
     """The evaluating process died or ran out of memory. Another attempt may succeed."""
 
     reason: str
+
+
+@dataclass(frozen=True)
+class Postponed:
+    """The sampler is waiting for other trials."""

@@ -14,16 +14,14 @@ from moltune.db.records import Outcome, Result
 from moltune.problems.base import Compute
 from moltune.worker.attempt import Attempt, Interrupted
 from moltune.worker.link import Link
-from moltune.worker.messages import Crashed, Opened, Unable
+from moltune.worker.messages import Crashed, Opened, Postponed, Unable
 from moltune.worker.process import ChildProcess
 
 log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(
-        self, database: Database, compute: Compute, scope: queue.Scope, stop: threading.Event
-    ) -> None:
+    def __init__(self, database: Database, compute: Compute, scope: queue.Scope, stop: threading.Event) -> None:
         self.name = f"{socket.gethostname()}-{os.getpid()}-{compute.slot}"
         self.studies: set[int] = set()  # those it has worked on
         self._compute, self._scope, self._stop = compute, scope, stop
@@ -56,9 +54,7 @@ class Worker:
             elif until_done and not self._link.read(lambda tx: queue.has_unfinished(tx, self._scope)):
                 return
             else:  # Ask often while work has just been flowing, and less as it stays away.
-                self._stop.wait(
-                    min(0.05 + (time.monotonic() - idle_since) / 10, 1.0, self._lease_seconds / 4)
-                )
+                self._stop.wait(min(0.05 + (time.monotonic() - idle_since) / 10, 1.0, self._lease_seconds / 4))
 
     def _claim(self, tx: Transaction) -> Lease | None:
         lease = queue.claim(tx, self.name, self._lease_seconds, self._scope, take_over=self._link.is_settled)
@@ -91,6 +87,8 @@ class Worker:
             log.error("This worker cannot run %s: %s", lease, answer.reason)
             self._scope.unable[lease.study.id] = answer.reason
             self._link.write(lease.release)
+        elif isinstance(answer, Postponed):
+            self._link.write(lambda tx: lease.release(tx, delay=0.5))
         elif isinstance(answer, Result):
             self._record(lease, answer, attempt.unsaved_curve)
         elif lease.claimed.crashes + 1 < MAX_CRASHES:
@@ -99,9 +97,7 @@ class Worker:
             self._link.write(lambda tx: lease.release(tx, crashed=True))
         else:
             self._drop_child()
-            self._record(
-                lease, Result.failure(f"{answer.reason} ({MAX_CRASHES} attempts)", attempt.seconds), {}
-            )
+            self._record(lease, Result.failure(f"{answer.reason} ({MAX_CRASHES} attempts)", attempt.seconds), {})
 
     def _noted(self, opened: Opened) -> Opened:
         environment = opened.environment

@@ -29,9 +29,7 @@ class Batch(NamedTuple):
 
 
 class Batcher:
-    def __init__(
-        self, graphs: MoleculeGraphs, environments: Environments, slots: np.ndarray, slot_count: int
-    ) -> None:
+    def __init__(self, graphs: MoleculeGraphs, environments: Environments, slots: np.ndarray, slot_count: int) -> None:
         self._atom_start = graphs.atom_start
         self._slots = slots
         self._slot_count = slot_count
@@ -40,9 +38,7 @@ class Batcher:
         self._atom_type_rows = np.arange(len(graphs.type_features))
 
     def __call__(self, molecules: np.ndarray) -> Batch:
-        atoms, molecule_start, by_slot, slot_start = _atoms(
-            molecules, self._atom_start, self._slots, self._slot_count
-        )
+        atoms, molecule_start, by_slot, slot_start = _atoms(molecules, self._atom_start, self._slots, self._slot_count)
         convolving, pooling = (by_slot, slot_start), (atoms, np.array([0, len(atoms)]))
         layers, row_below = [], self._atom_type_rows
         for level, row_of, groups in zip(self._levels, self._row_of, (convolving, pooling) * 2, strict=True):
@@ -53,9 +49,7 @@ class Batcher:
 
 
 @kernel
-def _atoms(
-    molecules: np.ndarray, atom_start: np.ndarray, slots: np.ndarray, slot_count: int
-) -> tuple[np.ndarray, ...]:
+def _atoms(molecules: np.ndarray, atom_start: np.ndarray, slots: np.ndarray, slot_count: int) -> tuple[np.ndarray, ...]:
     """The batch's atoms by molecule and by degree slot, each with the starts of its runs."""
     molecule_start = np.zeros(len(molecules) + 1, np.int64)
     slot_start = np.zeros(slot_count + 1, np.int64)

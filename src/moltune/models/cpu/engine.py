@@ -72,9 +72,7 @@ class GraphConvTrainer:
         found = []
         for fit in self._engine.fits:
             self._backward(fit, rows)
-            found.append(
-                {name: array for name, array in self._gradients.export().items() if is_trainable(name)}
-            )
+            found.append({name: array for name, array in self._gradients.export().items() if is_trainable(name)})
         return found
 
     def _backward(self, fit: Parameters, rows: np.ndarray) -> None:

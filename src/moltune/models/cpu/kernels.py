@@ -136,9 +136,7 @@ def norm_backward(
 
 
 @kernel
-def pool(
-    z: np.ndarray, statistics: np.ndarray, start: np.ndarray, members: np.ndarray, out: np.ndarray
-) -> None:
+def pool(z: np.ndarray, statistics: np.ndarray, start: np.ndarray, members: np.ndarray, out: np.ndarray) -> None:
     """The maximum of the members' normalised rows."""
     for row in range(len(out)):
         first, stop = start[row], start[row + 1]
@@ -202,9 +200,7 @@ def gather_backward(start: np.ndarray, members: np.ndarray, d_out: np.ndarray, d
 
 
 @kernel
-def readout(
-    z: np.ndarray, statistics: np.ndarray, start: np.ndarray, members: np.ndarray, out: np.ndarray
-) -> None:
+def readout(z: np.ndarray, statistics: np.ndarray, start: np.ndarray, members: np.ndarray, out: np.ndarray) -> None:
     """The sum of the members' normalised rows beside their maximum, (molecules, 2 * width)."""
     width = z.shape[1]
     for row in range(len(out)):

@@ -21,9 +21,7 @@ SCRATCH_ROWS = PANEL_ROWS + BLOCK_DEPTH
 
 
 @kernel
-def outputs(
-    x: np.ndarray, matrices: np.ndarray, group_start: np.ndarray, out: np.ndarray, scratch: np.ndarray
-) -> None:
+def outputs(x: np.ndarray, matrices: np.ndarray, group_start: np.ndarray, out: np.ndarray, scratch: np.ndarray) -> None:
     """out = x @ matrix, group by group."""
     for group in range(len(matrices)):
         start, stop = group_start[group], group_start[group + 1]

@@ -40,9 +40,7 @@ class Activation:
 
     def backward(self, gradients: Block, rows: Rows) -> np.ndarray:
         z, d = self.z.rows, self.d.rows
-        kernels.norm_backward(
-            z, self.statistics, rows.group_start, rows.counts, d, gradients.norm, gradients.biases
-        )
+        kernels.norm_backward(z, self.statistics, rows.group_start, rows.counts, d, gradients.norm, gradients.biases)
         return d
 
 
@@ -66,9 +64,7 @@ class Passes:
         atoms, molecules = len(molecule_members), len(molecule_start) - 1
 
         z = self._conv1.z.resize(len(conv1.counts))
-        kernels.sparse_outputs(
-            conv1.environments, conv1.group_start, *self._inputs, weights.conv1.matrices, z
-        )
+        kernels.sparse_outputs(conv1.environments, conv1.group_start, *self._inputs, weights.conv1.matrices, z)
         self._conv1.forward(weights.conv1, conv1, atoms, training)
         pooled = self._pooled1.resize(len(pool1.counts))
         kernels.pool(z, self._conv1.statistics, pool1.start, pool1.members, pooled)

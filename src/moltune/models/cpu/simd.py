@@ -121,9 +121,7 @@ def transpose_tile(
             at = builder.add(first_row, first_row.type(step))
             return _address(context, builder, kind, array, at, first_column)
 
-        lines = [
-            _load(builder, line(source, args[0], args[1], args[2], i), source, TILE) for i in range(TILE)
-        ]
+        lines = [_load(builder, line(source, args[0], args[1], args[2], i), source, TILE) for i in range(TILE)]
         # Swap the off-diagonal blocks of squares of side 2, then 4, then 8.
         for block in (1, 2, 4):
             upper = [TILE + lane - block if lane & block else lane for lane in range(TILE)]

@@ -36,10 +36,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer, primary_key=True),
         sa.Column("study_id", sa.Integer, sa.ForeignKey("moltune_studies.id"), nullable=False),
         sa.Column("kind", sa.String(8), nullable=False),
-        *(
-            sa.Column(name, sa.Integer, nullable=False)
-            for name in ("number", "attempt", "crashes", "expiries")
-        ),
+        *(sa.Column(name, sa.Integer, nullable=False) for name in ("number", "attempt", "crashes", "expiries")),
         sa.Column("trial_id", sa.Integer),
         sa.Column("available_at", sa.Double, index=True),
         sa.Column("worker", sa.Text),
