@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from moltune.cli import experiments, results, workers
+from moltune.cli import experiments, molecules, results, workers
 from moltune.errors import MoltuneError
 
 app = typer.Typer(
@@ -23,6 +23,10 @@ for command in (
     results.report,
     results.dashboard,
     experiments.presets,
+    molecules.check,
+    molecules.tune,
+    molecules.predict,
+    molecules.export,
 ):
     app.command()(command)
 

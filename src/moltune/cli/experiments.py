@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from moltune.cli.options import DEFAULT_STORAGE, Datasets, Source, Storage
+from moltune.api import DEFAULT_STORAGE
+from moltune.cli.options import Datasets, Source, Storage
 
 if TYPE_CHECKING:
+    from moltune.coordinator.plan import Plan
     from moltune.db.database import Database
     from moltune.db.records import StoredExperiment
 
@@ -22,12 +24,16 @@ def check_and_submit(source: str, datasets: list[str] | None, storage: str) -> t
     plan = make_plan(load_experiment(source), datasets or ())
     database = Database(storage, create=True)
     stored, new = submit(database, plan)
-    for name, dataset in plan.datasets.items():
-        more = ["The report has the rest."] * (len(dataset.notes) > _NOTES_SHOWN)
-        print(f"{name}: {dataset.rows} rows.", *dataset.notes[:_NOTES_SHOWN], *more, sep="\n  ")
+    print_datasets(plan)
     done = f"Submitted {stored.spec.name} (new studies: {new})" if new else f"Resuming {stored.spec.name}"
     print(f"{done} in {database.name}.", flush=True)
     return database, stored
+
+
+def print_datasets(plan: "Plan") -> None:
+    for name, dataset in plan.datasets.items():
+        more = ["The report has the rest."] * (len(dataset.notes) > _NOTES_SHOWN)
+        print(f"{name}:", *dataset.notes[:_NOTES_SHOWN], *more, sep="\n  ", flush=True)
 
 
 def submit(experiment: Source, dataset: Datasets = None, storage: Storage = DEFAULT_STORAGE) -> None:

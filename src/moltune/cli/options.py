@@ -6,8 +6,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-DEFAULT_STORAGE = "sqlite:///moltune.db"
-
 
 class BackendName(StrEnum):
     AUTO = "auto"

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from moltune.cli.options import DEFAULT_STORAGE, Out, Storage
+from moltune.api import DEFAULT_STORAGE
+from moltune.cli.options import Out, Storage
 
 if TYPE_CHECKING:
     from moltune.db.database import Database

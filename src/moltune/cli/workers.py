@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
+from moltune.api import DEFAULT_STORAGE
 from moltune.cli.experiments import check_and_submit
-from moltune.cli.options import DEFAULT_STORAGE, Backend, BackendName, Datasets, Device, Out, Source, Storage
+from moltune.cli.options import Backend, BackendName, Datasets, Device, Out, Source, Storage
 from moltune.cli.results import write_and_print
 from moltune.errors import MoltuneError
 
@@ -33,10 +34,10 @@ def run(
     database, stored = check_and_submit(experiment, dataset, storage)
     with Progress(database, stored.spec.name) as progress:
         count = workers or pool.useful_workers(stored)
-        shift = pool.work(database, count, device, backend.value, experiment_id=stored.id, each_second=progress.update)
-    if shift.signal:
-        print("Stopped. Finished trials are stored; run the same command to resume.")
-        raise Exit(128 + shift.signal)
+        shift = pool.work(
+            database, count, device, backend.value, experiment_ids=(stored.id,), each_second=progress.update
+        )
+    stop_if_signalled(shift.signal)
     write_and_print(database, stored.spec.name, out)
     _raise_on_trouble(database, shift, stored.spec.name)
 
@@ -69,15 +70,15 @@ def worker(
         _raise_on_trouble(database, shift)
 
 
-def _raise_on_trouble(database: "Database", shift: "Shift", name: str | None = None) -> None:
-    from moltune.coordinator.status import status
+def stop_if_signalled(signal: int | None) -> None:
+    if signal:
+        print("Stopped. Finished trials are stored; run the same command to resume.")
+        raise Exit(128 + signal)
 
-    trouble = [f"work was left undone: {reason}" for reason in shift.unable]
-    for experiment in status(database, name).experiments:
-        if name and experiment.state == "cancelled":
-            trouble.append(f"{name} was cancelled")
-        for study in experiment.studies:
-            if study.state == "failed" and (name or study.id in shift.studies):
-                trouble.append(f"{experiment.name} / {study.title} failed: {'; '.join(study.failures)}")
-    if trouble:
-        raise MoltuneError("\n".join(trouble))
+
+def _raise_on_trouble(database: "Database", shift: "Shift", name: str | None = None) -> None:
+    from moltune.coordinator.status import trouble
+
+    undone = [f"work was left undone: {reason}" for reason in shift.unable]
+    if problems := undone + trouble(database, name, shift.studies):
+        raise MoltuneError("\n".join(problems))

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from moltune.errors import MoltuneError, unknown
 from moltune.experiment.published import published_rows
-from moltune.experiment.space import Dimension, Space
+from moltune.experiment.space import Dimension, Params, Space
 from moltune.experiment.spec import Experiment, ModelSpec
 from moltune.optimizers.registry import OPTIMIZERS, PRUNERS
 from moltune.problems.base import Dataset, Metric, Problem
@@ -37,17 +37,24 @@ def make_plan(experiment: Experiment, only: Sequence[str] = ()) -> Plan:
         if not only or dataset.name in only:
             seeds = {experiment.split_seed(dataset.name, repeat) for repeat in range(experiment.repeats)}
             datasets[dataset.name] = problem.read(dataset, experiment.split.kind, sorted(seeds))
-    return Plan(experiment, problem.metric, datasets)
+    metrics = {name: dataset.metric or problem.metric for name, dataset in datasets.items()}
+    metric, *others = set(metrics.values())
+    if others:
+        each = ", ".join(f"{name!r} by {own.name}" for name, own in metrics.items())
+        raise MoltuneError(f"an experiment has one metric, but these datasets are scored differently: {each}.")
+    return Plan(experiment, metric, datasets)
 
 
 def _with_defaults(experiment: Experiment, problem: Problem) -> Experiment:
     """Spell out every default, so that a later change to one cannot alter a stored experiment."""
     pruner, budget = experiment.pruner, experiment.budget
+    space = _full_space(experiment.space, problem)
     return experiment.model_copy(
         update={
             "model": ModelSpec(final_fits=experiment.model.final_fits, **problem.model_dump()),
             "budget": budget.model_copy(update={"trial_seconds": budget.trial_seconds or problem.trial_seconds}),
-            "space": _full_space(experiment.space, problem),
+            "space": space,
+            "first_trial": _first_trial(experiment.first_trial, space),
             "pruner": pruner.model_copy(update={"options": PRUNERS.build(pruner.name, pruner.options).model_dump()}),
             "optimizers": [
                 entry.model_copy(update={"options": OPTIMIZERS.build(entry.name, entry.options).model_dump()})
@@ -71,6 +78,21 @@ def _full_space(given: Space, problem: Problem) -> Space:
         raise MoltuneError(f"space.{unused[0]} would never be used: it needs {space[unused[0]].when}")
     problem.check_space(reachable)
     return reachable
+
+
+def _first_trial(given: Params, space: Space) -> Params:
+    """The whole setting, with the fixed hyperparameters filled in."""
+    setting: Params = {}
+    for name, dimension in space.items() if given else ():
+        if dimension.is_active(setting):
+            if name not in given and not dimension.is_fixed:
+                raise MoltuneError(f"first_trial: give a value for {name} too")
+            if not dimension.contains(value := given.get(name, dimension.landmarks[0])):
+                raise MoltuneError(f"first_trial.{name}: {value!r} is not in the search space")
+            setting[name] = dimension.clean(value)
+    for name in given.keys() - setting.keys():
+        raise MoltuneError(f"first_trial: {unknown('hyperparameter', name, setting)}")
+    return setting
 
 
 def _override(default: Dimension, given: Dimension) -> Dimension:

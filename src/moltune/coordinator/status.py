@@ -1,6 +1,7 @@
 """How far each study has come, and how long the rest should take."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -73,6 +74,18 @@ def status(database: Database, name: str | None = None) -> Status:
                         doing[row.worker] = row.title(stored.spec, study)
             experiments.append(_experiment_status(stored, studies, len(workers)))
     return Status(experiments, [WorkerStatus(worker, device, doing.get(worker)) for worker, device in workers.items()])
+
+
+def trouble(database: Database, name: str | None, study_ids: Collection[int] = ()) -> list[str]:
+    """What went wrong with the named experiment or, without a name, with these studies."""
+    found = []
+    for experiment in status(database, name).experiments:
+        if name and experiment.state == "cancelled":
+            found.append(f"{name} was cancelled")
+        for study in experiment.studies:
+            if study.state == StudyState.FAILED and (name or study.id in study_ids):
+                found.append(f"{experiment.name} / {study.title} failed: {'; '.join(study.failures)}")
+    return found
 
 
 def failures(rows: list[Work]) -> dict[str, int]:

@@ -10,7 +10,7 @@ from moltune.db import catalog, schedule
 from moltune.db.database import Database
 from moltune.db.records import StoredExperiment
 from moltune.errors import MoltuneError
-from moltune.experiment.spec import Experiment
+from moltune.experiment.spec import DatasetSpec
 
 
 def submit(database: Database, plan: Plan) -> tuple[StoredExperiment, int]:
@@ -20,7 +20,7 @@ def submit(database: Database, plan: Plan) -> tuple[StoredExperiment, int]:
     with database.write() as tx:
         catalog.lock(tx)
         stored = catalog.find_experiment(tx, spec.name) or catalog.add_experiment(tx, spec, plan.metric)
-        _refuse_changes(stored, spec, hashes)
+        _refuse_changes(stored, plan, hashes)
         new = {name: dataset for name, dataset in plan.datasets.items() if name not in stored.datasets}
         for name, dataset in new.items():
             catalog.add_dataset(tx, hashes[name], dataset.content)
@@ -44,10 +44,12 @@ def cancel(database: Database, name: str) -> None:
         schedule.suspend(tx, catalog.experiment(tx, name).id)
 
 
-def _refuse_changes(stored: StoredExperiment, spec: Experiment, hashes: dict[str, str]) -> None:
+def _refuse_changes(stored: StoredExperiment, plan: Plan, hashes: dict[str, str]) -> None:
     # Data counts by its content: the file may move, or be saved in another form.
-    ignored: Any = {"datasets": {"__all__": {"path", "openml", "smiles", "target", "split_column", "skip_invalid"}}}
+    ignored: Any = {"datasets": {"__all__": DatasetSpec.model_fields.keys() - {"name"}}}
+    spec = plan.experiment
     changes = list(_differences("", stored.spec.model_dump(exclude=ignored), spec.model_dump(exclude=ignored)))
+    changes += _differences(".metric", stored.metric.name, plan.metric.name)
     changes += [
         f"the data of {name!r} is different"
         for name, sha256 in hashes.items()

@@ -1,4 +1,4 @@
-"""The 75 atom features of DeepChem's GraphConv."""
+"""The 75 atom features of DeepChem's GraphConv, and bond features for the models that use them."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,9 @@ MAX_DEGREE = 10
 MAX_IMPLICIT_VALENCE = 6
 MAX_HYDROGENS = 4
 ATOM_FEATURES = 75
+BOND_ORDERS = tuple(Chem.BondType.names[name] for name in ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC", "OTHER"))
+RING_SIZES = (0, 3, 4, 5, 6, 7)  # 0 outside any ring; the last stands for larger rings too
+BOND_FEATURES = 12
 
 
 class AtomType(NamedTuple):
@@ -58,6 +61,22 @@ def encode(atom: AtomType) -> np.ndarray:
         ],
         dtype=np.float32,
     )
+
+
+class BondType(NamedTuple):
+    order: Chem.BondType
+    conjugated: bool
+    smallest_ring: int
+
+
+def bond_type(bond: Chem.Bond, rings: Chem.RingInfo) -> BondType:
+    return BondType(bond.GetBondType(), bond.GetIsConjugated(), rings.MinBondRingSize(bond.GetIdx()))
+
+
+def encode_bond(bond: BondType) -> np.ndarray:
+    """The feature vector, (BOND_FEATURES,)."""
+    features = [*_one_hot(bond.order, BOND_ORDERS), bond.conjugated, *_one_hot(bond.smallest_ring, RING_SIZES)]
+    return np.array(features, dtype=np.float32)
 
 
 def _one_hot(value: object, choices: tuple | range) -> list[bool]:

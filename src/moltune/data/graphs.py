@@ -8,7 +8,16 @@ from functools import cached_property
 import numpy as np
 from rdkit import Chem, rdBase
 
-from moltune.data.features import ATOM_FEATURES, AtomType, atom_type, encode
+from moltune.data.features import (
+    ATOM_FEATURES,
+    BOND_FEATURES,
+    AtomType,
+    BondType,
+    atom_type,
+    bond_type,
+    encode,
+    encode_bond,
+)
 from moltune.errors import MoltuneError
 
 
@@ -21,6 +30,9 @@ class MoleculeGraphs:
     atom_start: np.ndarray  # (molecules + 1,), each molecule's first atom
     neighbour_start: np.ndarray  # (atoms + 1,), each atom's first entry in neighbours
     neighbours: np.ndarray  # (2 * bonds,), atoms
+    bond_features: np.ndarray  # (bond types, BOND_FEATURES)
+    bond_types: np.ndarray  # (2 * bonds,), beside neighbours; rows of bond_features
+    descriptors: np.ndarray  # (molecules, descriptors); it has no columns unless a model needs them
 
     def __len__(self) -> int:
         return len(self.atom_start) - 1
@@ -42,17 +54,21 @@ class MoleculeGraphs:
 
 def featurise(smiles: Sequence[str]) -> MoleculeGraphs:
     types: dict[AtomType, int] = {}
-    atom_types, neighbours = array("q"), array("q")
+    bond_kinds: dict[BondType, int] = {}
+    atom_types, neighbours, bond_types = array("q"), array("q"), array("q")
     atom_start, neighbour_start = array("q", [0]), array("q", [0])
     with rdBase.BlockLogs():
         for text in smiles:
             molecule = Chem.MolFromSmiles(text)
             if molecule is None or molecule.GetNumAtoms() == 0:
                 raise MoltuneError(f"{text!r} is not the SMILES of a molecule")
-            first = len(atom_types)
-            for atom in map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())):
+            first, rings = len(atom_types), molecule.GetRingInfo()
+            for index in range(molecule.GetNumAtoms()):
+                atom = molecule.GetAtomWithIdx(index)
                 atom_types.append(types.setdefault(atom_type(atom), len(types)))
-                neighbours.extend(first + other.GetIdx() for other in atom.GetNeighbors())
+                for bond in atom.GetBonds():
+                    neighbours.append(first + bond.GetOtherAtomIdx(index))
+                    bond_types.append(bond_kinds.setdefault(bond_type(bond, rings), len(bond_kinds)))
                 neighbour_start.append(len(neighbours))
             atom_start.append(len(atom_types))
     return MoleculeGraphs(
@@ -61,6 +77,9 @@ def featurise(smiles: Sequence[str]) -> MoleculeGraphs:
         atom_start=np.array(atom_start),
         neighbour_start=np.array(neighbour_start),
         neighbours=np.array(neighbours),
+        bond_features=np.array([encode_bond(kind) for kind in bond_kinds], np.float32).reshape(-1, BOND_FEATURES),
+        bond_types=np.array(bond_types),
+        descriptors=np.empty((len(smiles), 0), np.float32),
     )
 
 

@@ -24,14 +24,32 @@ def number_groups(keys: Sequence[Hashable]) -> list[int]:
     return [numbers.setdefault(key, len(numbers)) for key in keys]
 
 
-def split_by_group(groups: Sequence[int], seed: int) -> Split:
-    """Fill the test set, then the validation set, with whole groups in random order."""
+def split_by_group(groups: Sequence[int], seed: int, kinds: np.ndarray | None = None) -> Split:
+    """`kinds`, (rows, kinds of label), marks the labels that each row has. The rare ones are shared out first."""
     members = np.asarray(groups, dtype=int)
     sizes = np.bincount(members)
-    quota = max(1, round(len(members) / 10))
-    # Large groups come last, so that one scaffold does not make up a whole held-out set.
-    order = sorted(np.random.default_rng(seed).permutation(len(sizes)), key=lambda g: sizes[g] > max(1, quota / 2))
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    strata = _rarest_kind(members, kinds) if kinds is not None and len(members) else np.zeros(len(sizes))
     part_of = np.full(len(sizes), "train")
+    for stratum in np.unique(strata):
+        if len(own := order[strata[order] == stratum]) >= len(PARTS):
+            _hold_out(own, sizes, part_of)
+    return split_by_name(part_of[members].tolist())
+
+
+def _rarest_kind(members: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """For each group, the rank by rarity of the rarest kind of label among its rows."""
+    of_row = kinds[:, np.argsort(kinds.sum(axis=0), kind="stable")].argmax(axis=1)
+    of_group = np.full(members.max() + 1, kinds.shape[1])
+    np.minimum.at(of_group, members, of_row)
+    return of_group
+
+
+def _hold_out(shuffled: np.ndarray, sizes: np.ndarray, part_of: np.ndarray) -> None:
+    """Fill the test set, then the validation set, with a tenth each of these groups' rows."""
+    quota = max(1, round(sizes[shuffled].sum() / 10))
+    # Large groups come last, so that one scaffold does not make up a whole held-out set.
+    order = sorted(shuffled, key=lambda group: sizes[group] > max(1, quota / 2))
     for part in ("test", "valid"):
         free = [group for group in order if part_of[group] == "train"]
         room = quota
@@ -41,7 +59,6 @@ def split_by_group(groups: Sequence[int], seed: int) -> Split:
                 room -= sizes[group]
         if room == quota and free:
             part_of[min(free, key=lambda group: sizes[group])] = part
-    return split_by_name(part_of[members].tolist())
 
 
 def split_by_name(parts: Sequence[str]) -> Split:

@@ -1,8 +1,8 @@
 """Find the header of a file, and its columns by name."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from statistics import mode
@@ -19,7 +19,7 @@ HEADER_WINDOW = 100  # rows in which the header must come
 class Table:
     path: Path
     header: list[str]
-    rows: list[Row]
+    rows: Iterable[Row]  # can be read only once, until `whole` has made a list of them
     delimiter: str | None
 
     def column(self, name: str) -> int:
@@ -54,16 +54,16 @@ def names_rows(header: str) -> bool:
     return re.fullmatch(r"(.* )?c?id|no\.?|num|number|index|#|unnamed: \d+|", plain(header)) is not None
 
 
-def invalid_rows(table: Table, faults: list[str]) -> MoltuneError:
+def invalid_rows(path: Path, rows: int, faults: list[str]) -> MoltuneError:
     return MoltuneError(
-        f"{table.path} has invalid rows ({len(faults)} of {len(table.rows)}):\n  "
+        f"{path} has invalid rows ({len(faults)} of {rows}):\n  "
         + "\n  ".join(faults)
-        + "\nCorrect them, or go on without them with skip_invalid = true."
+        + "\nCorrect them, or go on without them: --skip-invalid, or skip_invalid = true in an experiment."
     )
 
 
-def read_table(path: Path, is_key: Callable[[str], bool], key_name: str) -> Table:
-    """Read the table whose header has a cell that `is_key` accepts. `key_name` words that cell in errors."""
+def open_table(path: Path, is_key: Callable[[str], bool], key_name: str) -> Table:
+    """Find the table whose header has a cell that `is_key` accepts. `key_name` words that cell in errors."""
     starts = [_Start(reading) for reading in readings(path)]
     found = [(start, index) for start in starts if (index := start.header_index(is_key)) is not None]
     if not found:
@@ -74,13 +74,17 @@ def read_table(path: Path, is_key: Callable[[str], bool], key_name: str) -> Tabl
     start, index = max(found, key=lambda pair: len(pair[0].first[pair[1]].cells))
     if start.error:
         raise start.error
-    rows = list(islice(chain(start.first[index + 1 :], start.rest), MAX_ROWS + 1))
-    if len(rows) > MAX_ROWS:
-        raise MoltuneError(f"{path} has more than the limit of {MAX_ROWS:,} rows.")
     header = [cell.strip() for cell in start.first[index].cells]
     while not header[-1]:
         header.pop()
-    return Table(path, header, rows, start.reading.delimiter)
+    return Table(path, header, chain(start.first[index + 1 :], start.rest), start.reading.delimiter)
+
+
+def whole(table: Table) -> Table:
+    rows = list(islice(table.rows, MAX_ROWS + 1))
+    if len(rows) > MAX_ROWS:
+        raise MoltuneError(f"{table.path} has more than the limit of {MAX_ROWS:,} rows.")
+    return replace(table, rows=rows)
 
 
 class _Start:

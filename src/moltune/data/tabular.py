@@ -12,7 +12,7 @@ import numpy as np
 from moltune.data.builtin import data_dir
 from moltune.data.numbers import NumberColumn, is_blank, is_number
 from moltune.data.split import number_groups
-from moltune.data.table import Table, invalid_rows, names_rows, plain, read_table
+from moltune.data.table import Table, invalid_rows, names_rows, open_table, plain, whole
 from moltune.errors import MoltuneError, unknown
 
 BUNDLED = ("iris", "wine", "breast_cancer", "digits")
@@ -80,7 +80,8 @@ def openml_file(data_id: int) -> Path:
 
 def read_tabular(path: Path, target: str, *, skip_invalid: bool) -> tuple[Tabular, list[str]]:
     """The table, and notes on what was left out of it."""
-    table = read_table(path, lambda cell: plain(cell) == plain(target), f"column {target!r} (name the label as target)")
+    wanted = f"column {target!r} (name the label as target)"
+    table = whole(open_table(path, lambda cell: plain(cell) == plain(target), wanted))
     target_at = table.column(target)
     faults = [list(filter(None, [table.overflow(row)])) for row in table.rows]
     others = [column for column in range(len(table.header)) if column != target_at]
@@ -90,7 +91,7 @@ def read_tabular(path: Path, target: str, *, skip_invalid: bool) -> tuple[Tabula
         raise MoltuneError(f"{path} has no feature columns.")
     invalid = [f"Line {row.line}: {'; '.join(own)}." for row, own in zip(table.rows, faults, strict=True) if own]
     if invalid and not skip_invalid:
-        raise invalid_rows(table, invalid)
+        raise invalid_rows(path, len(faults), invalid)
 
     labels = [
         f"{float(cell.replace(',', '.')):.15g}" if _is_plain_number(cell) else cell for cell in table.cells(target_at)
@@ -105,7 +106,7 @@ def read_tabular(path: Path, target: str, *, skip_invalid: bool) -> tuple[Tabula
     if rare := [label for label, count in counts.items() if count < FEWEST_OF_A_CLASS]:
         raise MoltuneError(f"{path}: too few rows to split; these classes have under {FEWEST_OF_A_CLASS}: {rare}.")
 
-    notes = [f"Target: {table.header[target_at]}, {len(counts)} classes."]
+    notes = [f"Target {table.header[target_at]}: {len(kept)} labels in {len(counts)} classes."]
     notes += [f"The column {table.header[column]!r} is not used: it numbers the rows." for column in identifiers]
     if unlabelled := len(labels) - len(kept) - len(invalid):
         notes.append(f"Rows left out for having no label: {unlabelled}.")

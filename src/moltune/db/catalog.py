@@ -106,20 +106,25 @@ def study(tx: Transaction, study_id: int, *, lock: bool = False) -> Study:
     return Study(**tx.sql.execute(query.with_for_update() if lock else query).mappings().one())
 
 
+def saved_fits(tx: Transaction, study_id: int) -> list[bytes]:
+    query = sa.select(tables.models.c.content).where(tables.models.c.study_id == study_id)
+    return list(tx.sql.scalars(query.order_by(tables.models.c.fit)))
+
+
 def work_of_study(tx: Transaction, study_id: int) -> list[Work]:
     return _work(tx, tables.work.c.study_id == study_id)
 
 
 def work_by_study(tx: Transaction, experiment_id: int) -> dict[int, list[Work]]:
     grouped = defaultdict(list)
-    for row in _work(tx, of_experiment(experiment_id)):
+    for row in _work(tx, of_experiments(experiment_id)):
         grouped[row.study_id].append(row)
     return grouped
 
 
-def of_experiment(experiment_id: int) -> sa.ColumnElement[bool]:
-    """Selects an experiment's rows of the work table."""
-    own = sa.select(tables.studies.c.id).where(tables.studies.c.experiment_id == experiment_id)
+def of_experiments(*ids: int) -> sa.ColumnElement[bool]:
+    """Selects these experiments' rows of the work table."""
+    own = sa.select(tables.studies.c.id).where(tables.studies.c.experiment_id.in_(ids))
     return tables.work.c.study_id.in_(own)
 
 

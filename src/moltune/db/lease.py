@@ -74,6 +74,8 @@ class Lease:
                 tx.optuna.set_trial_system_attr(trial_id, key, value)
             values = None if result.value is None else [result.value]
             tx.optuna.set_trial_state_values(trial_id, result.outcome.optuna_state, values)
+        for fit, content in result.models.items():
+            tx.sql.execute(tables.models.insert().values(study_id=self.study.id, fit=fit, content=content))
         self._update(
             tx,
             available_at=None,

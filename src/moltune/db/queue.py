@@ -14,12 +14,12 @@ from moltune.db.records import Work
 class Scope:
     """The work that a worker will take."""
 
-    experiment_id: int | None = None
+    experiment_ids: tuple[int, ...] = ()  # none means any
     unable: dict[int, str] = field(default_factory=dict)  # study id -> why this worker cannot run it
 
     def condition(self) -> sa.ColumnElement[bool]:
         condition = tables.work.c.study_id.not_in(list(self.unable)) if self.unable else sa.true()
-        return condition if self.experiment_id is None else condition & catalog.of_experiment(self.experiment_id)
+        return condition & catalog.of_experiments(*self.experiment_ids) if self.experiment_ids else condition
 
 
 def claim(tx: Transaction, worker: str, seconds: float, scope: Scope, *, take_over: bool = True) -> Lease | None:

@@ -11,6 +11,7 @@ from moltune.problems.base import Metric
 
 # Blocks are fixed so that a GPU trains the same fits together whoever claims them.
 FITS_PER_BLOCK = 5
+MAX_MODEL_BYTES = 128 * 2**20  # The weights of a larger fit are not kept.
 
 
 class StudyState(StrEnum):
@@ -43,6 +44,7 @@ class Result:
     value: float | None = None
     details: dict[str, Any] = field(default_factory=dict)
     sampler_state: dict[str, Any] = field(default_factory=dict)
+    models: dict[int, bytes] = field(default_factory=dict)  # by the number of the final fit
 
     @classmethod
     def failure(cls, reason: str, seconds: float) -> "Result":

@@ -86,4 +86,4 @@ def resume(tx: Transaction, experiment_id: int) -> None:
 
 
 def _unfinished(experiment_id: int) -> sa.ColumnElement[bool]:
-    return catalog.of_experiment(experiment_id) & tables.work.c.outcome.is_(None)
+    return catalog.of_experiments(experiment_id) & tables.work.c.outcome.is_(None)

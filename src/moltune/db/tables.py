@@ -61,6 +61,14 @@ work = sa.Table(
     sa.UniqueConstraint("study_id", "kind", "number"),
 )
 
+models = sa.Table(
+    "moltune_models",
+    metadata,
+    sa.Column("study_id", sa.ForeignKey(studies.c.id), primary_key=True),
+    sa.Column("fit", sa.Integer, primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),  # safetensors
+)
+
 workers = sa.Table(
     "moltune_workers",
     metadata,

@@ -22,7 +22,7 @@ def _number(value: Any) -> Any:
     return value
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
@@ -41,7 +41,7 @@ class Dimension(Settings):
     logit: bool = False  # for a fraction that matters near 0 or 1
     choices: list[Value] | None = Field(None, min_length=1)
     # Exists only while another hyperparameter takes one of these choices.
-    when: dict[str, Annotated[list[Value], BeforeValidator(_as_list)]] | None = Field(None, min_length=1, max_length=1)
+    when: dict[str, Annotated[list[Value], BeforeValidator(as_list)]] | None = Field(None, min_length=1, max_length=1)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -120,6 +120,11 @@ class Dimension(Settings):
 
     def is_active(self, chosen: Params) -> bool:
         return all(name in chosen and chosen[name] in values for name, values in (self.when or {}).items())
+
+    def contains(self, value: Any) -> bool:
+        if self.choices is not None:
+            return value in self.choices
+        return type(value) in (int, float) and self.clean(value) == value
 
     def clean(self, value: Any) -> Any:
         if self.choices is not None:

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from moltune.experiment.space import Space
+from moltune.experiment.space import Space, Value, as_list
 from moltune.registry import Settings
 from moltune.seeds import derive_seed
 
@@ -39,7 +39,8 @@ class DatasetSpec(Settings):
     path: str | None = None
     openml: int | None = Field(None, ge=1)
     smiles: str | None = None
-    target: str | None = None
+    target: Annotated[list[str], BeforeValidator(as_list)] = Field(default_factory=list)
+    all_targets: bool = False
     split_column: str | None = None
     skip_invalid: bool = False
 
@@ -99,6 +100,7 @@ class Experiment(Settings):
     budget: Budget
     model: ModelSpec = ModelSpec()
     space: Space = Field(default_factory=dict)
+    first_trial: dict[str, Value] = Field(default_factory=dict)
     published: str | None = None
 
     @field_validator("name")

@@ -1,6 +1,7 @@
 """The graph operations in DGL, on batches sliced from the packed arrays."""
 
 import os
+from functools import cached_property
 
 # Without this, importing DGL prints a notice and writes to the home folder.
 os.environ["DGLBACKEND"] = "pytorch"
@@ -35,16 +36,24 @@ class DglBatch:
         position[order] = np.arange(len(order))
 
         degrees = graphs.degrees[atoms]
-        neighbours = graphs.neighbours[ranges(graphs.neighbour_start[atoms], degrees)]
-        neighbours = position[neighbours + np.repeat(order - atoms, degrees)]
+        self._graphs, self._rows = graphs, rows
+        self._bond_rows = ranges(graphs.neighbour_start[atoms], degrees)
+        neighbours = position[graphs.neighbours[self._bond_rows] + np.repeat(order - atoms, degrees)]
         bond_start = offsets(degrees)
-        with_self = np.insert(neighbours, bond_start[:-1], np.arange(len(atoms)))
+        self._bond_start, self._neighbours = bond_start, neighbours
 
         self.features = type_features[self._tensor(graphs.atom_types[atoms])]
         self._atoms_per_slot = np.bincount(slots[atoms])
         self._bonds = self._graph(bond_start, neighbours, len(atoms))
-        self._neighbourhoods = self._graph(offsets(degrees + 1), with_self, len(atoms))
         self._molecules = self._graph(offsets(graphs.sizes[rows]), position, len(atoms))
+
+    @property
+    def descriptors(self) -> Tensor:
+        return self._tensor(self._graphs.descriptors[self._rows]).to(self.features.dtype)
+
+    @property
+    def sizes(self) -> Tensor:
+        return self._tensor(self._graphs.sizes[self._rows, None]).to(self.features.dtype)
 
     def linear(self, x: Tensor, weights: Tensors, layer: str) -> Tensor:
         return torch.addmm(weights[f"{layer}.bias"], x, weights[f"{layer}.weight"])
@@ -69,6 +78,9 @@ class DglBatch:
     def neighbour_sum(self, x: Tensor) -> Tensor:
         return dgl.ops.copy_u_sum(self._bonds, x)
 
+    def gated_neighbour_sum(self, x: Tensor, weights: Tensors, layer: str) -> Tensor:
+        return dgl.ops.u_mul_e_sum(self._bonds, x, self.linear(self._bond_features, weights, layer))
+
     def neighbourhood_max(self, x: Tensor) -> Tensor:
         return dgl.ops.copy_u_max(self._neighbourhoods, x)
 
@@ -78,9 +90,20 @@ class DglBatch:
     def molecule_max(self, x: Tensor) -> Tensor:
         return dgl.ops.copy_u_max(self._molecules, x)
 
+    @cached_property
+    def _bond_features(self) -> Tensor:
+        features = self._graphs.bond_features[self._graphs.bond_types[self._bond_rows]]
+        return self._tensor(features).to(self.features.dtype)
+
+    @cached_property
+    def _neighbourhoods(self) -> dgl.DGLGraph:
+        atoms = np.arange(len(self._bond_start))
+        with_self = np.insert(self._neighbours, self._bond_start[:-1], atoms[:-1])
+        return self._graph(self._bond_start + atoms, with_self, len(atoms) - 1)
+
     def _graph(self, start: np.ndarray, sources: np.ndarray, atoms: int) -> dgl.DGLGraph:
         """A graph in which node i receives from the atoms sources[start[i]:start[i + 1]]."""
-        columns = (self._tensor(start), self._tensor(sources), self._tensor(sources[:0]))
+        columns = (self._tensor(start), self._tensor(sources), self._tensor(np.arange(len(sources))))
         return dgl.create_block(("csc", columns), num_src_nodes=atoms, num_dst_nodes=len(start) - 1)
 
     def _tensor(self, array: np.ndarray) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 from moltune.models.batching import degree_slots
 from moltune.models.dgl_batch import DglBatch
 from moltune.models.engine import Ensemble, Lesson
-from moltune.models.tensors import adam, to_arrays, to_gradients, to_tensors
+from moltune.models.tensors import adam, loss, set_rate, to_arrays, to_gradients, to_tensors
 from moltune.models.weights import Weights
 
 
@@ -42,11 +42,12 @@ class DglTrainer:
     def __init__(self, engine: DglEngine, lesson: Lesson) -> None:
         self._engine = engine
         self._lesson = lesson
-        self._optimisers = [adam(fit, lesson.learning_rate) for fit in engine.fits]
+        self._optimisers = [adam(fit, lesson) for fit in engine.fits]
 
     def train_epoch(self, epoch: int) -> None:
         for fit, optimiser in enumerate(self._optimisers):
-            for rows in self._lesson.schedule.batches(fit, epoch):
+            for rows, rate in zip(self._lesson.schedule.batches(fit, epoch), self._lesson.rates(epoch), strict=True):
+                set_rate(optimiser, rate)
                 self._backward(fit, rows)
                 optimiser.step()
 
@@ -56,7 +57,8 @@ class DglTrainer:
         return [to_gradients(fit) for fit in self._engine.fits]
 
     def _backward(self, fit: int, rows: np.ndarray) -> None:
-        engine = self._engine
+        engine, lesson = self._engine, self._lesson
         self._optimisers[fit].zero_grad()
         predicted = engine.network.forward(engine.fits[fit], engine.batch(rows, training=True))
-        torch.nn.functional.mse_loss(predicted, engine.tensor(self._lesson.labels[rows])).backward()
+        labels, known = engine.tensor(lesson.labels[rows]), engine.tensor(lesson.known[rows])
+        loss(predicted, labels, known, lesson.classify).backward()

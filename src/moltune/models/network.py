@@ -20,6 +20,14 @@ class GraphBatch(Protocol):
 
     features: Tensor  # (atoms, ATOM_FEATURES)
 
+    @property
+    def descriptors(self) -> Tensor:
+        """(molecules, descriptors), scaled by rank."""
+
+    @property
+    def sizes(self) -> Tensor:
+        """(molecules, 1): the number of atoms, and at least 1."""
+
     def linear(self, x: Tensor, weights: Tensors, layer: str) -> Tensor:
         """(rows, inputs) -> (rows, outputs), for atoms or for molecules."""
 
@@ -31,6 +39,9 @@ class GraphBatch(Protocol):
 
     def neighbour_sum(self, x: Tensor) -> Tensor:
         """(atoms, width) -> (atoms, width), without the atom itself."""
+
+    def gated_neighbour_sum(self, x: Tensor, weights: Tensors, layer: str) -> Tensor:
+        """Like neighbour_sum, with each neighbour multiplied by a linear layer of its bond's features."""
 
     def neighbourhood_max(self, x: Tensor) -> Tensor:
         """(atoms, width) -> (atoms, width), with the atom itself."""
@@ -51,4 +62,4 @@ class Network(Protocol):
         """Fresh weights, for a training set with this many distinct atom degrees."""
 
     def forward(self, weights: Tensors, batch: GraphBatch) -> Tensor:
-        """Standardised predictions, (molecules, targets)."""
+        """Standardised predictions or logits, (molecules, targets)."""

@@ -22,8 +22,8 @@ class Runtime:
     notice: str | None = None  # why the backend is not the default one
 
 
-def choose_runtime(device: str = "auto", backend: str = "auto", threads: int = 1) -> Runtime:
-    """Resolve "auto", and set this process up for reproducible training on that many threads."""
+def choose_runtime(device: str = "auto", backend: str = "auto", threads: int | None = 1) -> Runtime:
+    """Resolve "auto", and set this process up for reproducible training on that many threads, if given."""
     if backend not in BACKENDS:
         raise MoltuneError(unknown("backend", backend, BACKENDS))
     device = _resolve_device(device)
@@ -72,10 +72,11 @@ def _resolve_device(device: str) -> str:
     return f"cuda:{index}"
 
 
-def _configure_torch(device: str, threads: int) -> None:
-    # DGL's OpenMP runtime reads this when it loads.
-    os.environ["OMP_NUM_THREADS"] = str(threads)
-    torch.set_num_threads(threads)
+def _configure_torch(device: str, threads: int | None) -> None:
+    if threads:
+        # DGL's OpenMP runtime reads this when it loads.
+        os.environ["OMP_NUM_THREADS"] = str(threads)
+        torch.set_num_threads(threads)
     if device != "cpu":
         # cuBLAS repeats its results only with a fixed workspace.
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")

@@ -4,6 +4,7 @@ Shapes depend only on the batch's capacity and nothing waits for the device, so 
 captured as a CUDA graph. Nothing adds floats atomically, so that its results repeat exactly.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,16 @@ class DeviceGraphs:
         # Steps from an atom to itself and to each neighbour. Spare columns lead back to the atom.
         steps = np.zeros((len(graphs.degrees), graphs.degrees.max() + 1), np.int32)
         steps[centres, columns] = graphs.neighbours - centres
+        # Beside the steps to neighbours. Spare columns get an extra type, so that the table is never empty.
+        bond_types = np.full_like(steps[:, 1:], len(graphs.bond_features))
+        bond_types[centres, columns - 1] = graphs.bond_types
 
         self.blank = len(graphs)
         self.slot_count = len(degrees)
         self.type_features = torch.tensor(graphs.type_features).to(like)
+        self.bond_features = torch.tensor(np.pad(graphs.bond_features, ((0, 1), (0, 0)))).to(like)
+        self.descriptors = torch.tensor(np.pad(graphs.descriptors, ((0, 1), (0, 0)))).to(like)
+        self.bond_types = torch.tensor(bond_types, device=like.device)
         self.steps = torch.tensor(steps, device=like.device)
         self.atom_types = torch.tensor(graphs.atom_types, device=like.device)
         self.slots = torch.tensor(degree_slots(graphs.degrees, degrees), device=like.device)
@@ -55,6 +62,7 @@ class StackedBatch:
         steps = (graphs.steps[atoms] * real[..., None]).flatten(0, 1)
 
         self.features = graphs.type_features[graphs.atom_types[atoms]]
+        self._graphs, self._rows, self._dataset_atoms = graphs, rows, atoms
         self._training = training
         self._owner = owner
         self._atoms = stops[:, -1:].to(dtype)
@@ -63,6 +71,19 @@ class StackedBatch:
         self._in_molecule = (torch.arange(molecules, device=device)[:, None] == owner[:, None]).to(dtype)
         self._neighbourhoods = torch.arange(fits * capacity, device=device)[:, None] + steps
         self._is_bond = (steps[:, 1:, None] != 0).to(dtype)
+
+    @property
+    def descriptors(self) -> Tensor:
+        return self._graphs.descriptors[self._rows]
+
+    @property
+    def sizes(self) -> Tensor:
+        return self._graphs.sizes[self._rows].clamp(min=1)[..., None].to(self.features.dtype)
+
+    @cached_property
+    def _bond_features(self) -> Tensor:
+        """(fits, capacity * most bonds of an atom, BOND_FEATURES)."""
+        return self._graphs.bond_features[self._graphs.bond_types[self._dataset_atoms].flatten(1)]
 
     def linear(self, x: Tensor, weights: Tensors, layer: str) -> Tensor:
         return torch.baddbmm(weights[f"{layer}.bias"][:, None], x, weights[f"{layer}.weight"])
@@ -87,6 +108,10 @@ class StackedBatch:
     def neighbour_sum(self, x: Tensor) -> Tensor:
         return _NeighbourSum.apply(x.flatten(0, 1), self._neighbourhoods[:, 1:], self._is_bond).view_as(x)
 
+    def gated_neighbour_sum(self, x: Tensor, weights: Tensors, layer: str) -> Tensor:
+        gates = self.linear(self._bond_features, weights, layer).view(*self._is_bond.shape[:2], x.shape[-1])
+        return _NeighbourSum.apply(x.flatten(0, 1), self._neighbourhoods[:, 1:], gates * self._is_bond).view_as(x)
+
     def neighbourhood_max(self, x: Tensor) -> Tensor:
         return _NeighbourhoodMax.apply(x.flatten(0, 1), self._neighbourhoods, self._is_bond).view_as(x)
 
@@ -105,17 +130,24 @@ class StackedBatch:
 
 
 class _NeighbourSum(torch.autograd.Function):
-    """Bonds go both ways, so the gradient is the same sum."""
+    """A bond has the same gate in both directions, so the gradient is the same sum."""
 
     @staticmethod
-    def forward(context: Any, x: Tensor, neighbours: Tensor, is_bond: Tensor) -> Tensor:
-        context.save_for_backward(neighbours, is_bond)
-        return (x[neighbours] * is_bond).sum(dim=1)
+    def forward(context: Any, x: Tensor, neighbours: Tensor, gates: Tensor) -> Tensor:
+        gathered = _rows_of(x, neighbours)
+        context.save_for_backward(neighbours, gates, gathered if context.needs_input_grad[2] else None)
+        return (gathered * gates).sum(dim=1)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        neighbours, is_bond = context.saved_tensors
-        return (gradient[neighbours] * is_bond).sum(dim=1), None, None
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor | None]:
+        neighbours, gates, gathered = context.saved_tensors
+        of_gates = None if gathered is None else gathered * gradient[:, None]
+        return (_rows_of(gradient, neighbours) * gates).sum(dim=1), None, of_gates
+
+
+def _rows_of(x: Tensor, index: Tensor) -> Tensor:
+    """x[index], which on a CPU is several times slower."""
+    return x.index_select(0, index.flatten()).view(*index.shape, x.shape[1])
 
 
 class _NeighbourhoodMax(torch.autograd.Function):

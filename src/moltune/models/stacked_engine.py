@@ -12,7 +12,7 @@ from torch import Tensor
 
 from moltune.models.engine import Ensemble, Lesson
 from moltune.models.stacked_batch import DeviceGraphs, StackedBatch
-from moltune.models.tensors import adam, to_arrays, to_gradients, to_tensors
+from moltune.models.tensors import adam, loss, set_rate, to_arrays, to_gradients, to_tensors
 from moltune.models.weights import Weights
 
 REHEARSALS = 3
@@ -54,9 +54,10 @@ class StackedTrainer:
     def __init__(self, engine: StackedEngine, lesson: Lesson) -> None:
         self._engine = engine
         self._schedule = schedule = lesson.schedule
-        self._optimiser = adam(engine.tensors, lesson.learning_rate)
-        with_blank = np.pad(lesson.labels, ((0, 1), (0, 0)))
-        self._labels = torch.tensor(with_blank).to(engine.graphs.type_features)
+        self._optimiser = adam(engine.tensors, lesson)
+        self._lesson = lesson
+        with_blank = np.pad([lesson.labels, lesson.known], ((0, 0), (0, 1), (0, 0)))
+        self._labels, self._known = torch.tensor(with_blank).to(engine.graphs.type_features)
         # The batches of all epochs are known, so the capacity is that of the largest and no more.
         self._capacity = max(
             int(np.add.reduceat(engine.sizes[schedule.order(fit, epoch)], schedule.bounds[:-1]).max())
@@ -67,7 +68,8 @@ class StackedTrainer:
         self._graph = self._capture() if engine.device.type == "cuda" else None
 
     def train_epoch(self, epoch: int) -> None:
-        for rows in self._padded_batches(epoch):
+        for rows, rate in zip(self._padded_batches(epoch), self._lesson.rates(epoch), strict=True):
+            set_rate(self._optimiser, rate)
             self._rows.copy_(rows)
             if self._graph is None:
                 self.step()
@@ -111,10 +113,8 @@ class StackedTrainer:
 
     def _backward(self, rows: Tensor, capacity: int) -> None:
         self._optimiser.zero_grad()
-        errors = self._engine.forward(rows, capacity, training=True) - self._labels[rows]
-        real = rows != self._engine.graphs.blank
-        # No weight is shared, so the sum of the fits' losses gives each fit its own gradient.
-        ((errors.square().mean(dim=2) * real).sum(dim=1) / real.sum(dim=1)).sum().backward()
+        predicted = self._engine.forward(rows, capacity, training=True)
+        loss(predicted, self._labels[rows], self._known[rows], self._lesson.classify).backward()
 
     def _padded_batches(self, epoch: int) -> Tensor:
         """(steps, fits, molecules), filled up with the blank molecule."""

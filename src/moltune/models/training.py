@@ -1,12 +1,14 @@
 """Train several fits of a model in step, and predict with them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from pkgutil import resolve_name
 from typing import Any, cast
 
 import numpy as np
 
+from moltune.data.descriptors import describe
 from moltune.data.graphs import MoleculeGraphs, featurise
 from moltune.errors import MoltuneError
 from moltune.models.batching import Schedule, prediction_batches, trained_degrees
@@ -14,56 +16,40 @@ from moltune.models.engine import Engine, Ensemble, Lesson
 from moltune.models.network import Network
 from moltune.models.registry import MODELS
 from moltune.models.runtime import Runtime
+from moltune.models.scaling import Scaling
 from moltune.models.weights import Weights
 
 
 class Predictor:
     """Some fits of one model, over one set of molecules."""
 
-    def __init__(
-        self, kind: str, ensemble: Ensemble, label_mean: np.ndarray, label_scale: np.ndarray, runtime: Runtime
-    ) -> None:
-        self._engine = build_engine(kind, ensemble, runtime.backend)
+    def __init__(self, kind: str, ensemble: Ensemble, scaling: Scaling, runtime: Runtime) -> None:
+        self._engine = build_engine(kind, replace(ensemble, graphs=scaling.inputs(ensemble.graphs)), runtime.backend)
         self._graphs = ensemble.graphs
         self._count = len(ensemble.weights)
         self._degrees = ensemble.degrees
-        self._label_mean = label_mean
-        self._label_scale = label_scale
+        self._scaling = scaling
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
-        """Predictions in the data's units, (fits, rows, targets). A diverged fit gives NaN or infinity."""
+        """Values in the data's units or probabilities, (fits, rows, targets). A diverged fit gives none finite."""
         if len(rows) == 0:
-            return np.empty((self._count, 0, len(self._label_mean)))
+            return np.empty((self._count, 0, len(self._scaling.label_mean)))
         batches = prediction_batches(self._graphs, np.array(rows, dtype=np.int64))
-        standardised = np.concatenate([self._engine.predict(batch) for batch in batches], axis=1)
-        return standardised * self._label_scale + self._label_mean
+        return self._scaling.outputs(np.concatenate([self._engine.predict(batch) for batch in batches], axis=1))
 
     def weights(self) -> list[Weights]:
         """For each fit, all that `load_fits` needs on any backend."""
-        shared = {"degrees": self._degrees, "label_mean": self._label_mean, "label_scale": self._label_scale}
+        shared = {"degrees": self._degrees, **self._scaling._asdict()}
         return [weights | shared for weights in self._engine.weights()]
 
 
 class Fits(Predictor):
     """Fits in training."""
 
-    def __init__(
-        self,
-        kind: str,
-        ensemble: Ensemble,
-        labels: np.ndarray,
-        schedule: Schedule,
-        learning_rate: float,
-        runtime: Runtime,
-    ) -> None:
-        known = np.asarray(labels[schedule.rows], dtype=np.float64)
-        mean, spread = known.mean(axis=0), known.std(axis=0)
-        scale = np.where(spread > 0, spread, 1.0)
-        super().__init__(kind, ensemble, mean, scale, runtime)
-        standardised = np.zeros(labels.shape, np.float32)
-        standardised[schedule.rows] = (known - mean) / scale
-        self._trainer = self._engine.trainer(Lesson(standardised, schedule, learning_rate))
-        self._epochs = schedule.epochs
+    def __init__(self, kind: str, ensemble: Ensemble, scaling: Scaling, lesson: Lesson, runtime: Runtime) -> None:
+        super().__init__(kind, ensemble, scaling, runtime)
+        self._trainer = self._engine.trainer(lesson)
+        self._epochs = lesson.schedule.epochs
         self._epochs_done = 0
 
     def train_epoch(self) -> None:
@@ -72,6 +58,12 @@ class Fits(Predictor):
             raise RuntimeError(f"these fits were started for {self._epochs} epochs")
         self._trainer.train_epoch(self._epochs_done)
         self._epochs_done += 1
+
+
+def model_inputs(kind: str, smiles: Sequence[str]) -> MoleculeGraphs:
+    """All that this kind of model reads of some molecules."""
+    graphs = featurise(smiles)
+    return replace(graphs, descriptors=describe(smiles)) if MODELS[kind].descriptors else graphs
 
 
 def start_fits(
@@ -83,8 +75,10 @@ def start_fits(
     seeds: Sequence[int],
     epochs: int,
     runtime: Runtime,
+    *,
+    classify: bool = False,
 ) -> Fits:
-    """One untrained fit per seed. Of `labels`, (molecules, targets), only the training rows are read."""
+    """One untrained fit per seed. Of `labels`, (molecules, targets), only the training rows are read; NaN is none."""
     rows = np.array(train_rows, dtype=np.int64)
     if len(rows) < 2:
         raise MoltuneError(f"training needs at least 2 molecules, not {len(rows)}")
@@ -93,26 +87,35 @@ def start_fits(
     weights = [
         network.initial_weights(params, len(degrees), labels.shape[1], np.random.default_rng(seed)) for seed in seeds
     ]
-    ensemble = Ensemble(network, weights, degrees, graphs, runtime.device)
-    schedule = Schedule(rows, params["batch_size"], tuple(seeds), epochs)
-    return Fits(kind, ensemble, labels, schedule, params["learning_rate"], runtime)
+    scaling = Scaling.fit(labels[rows], graphs.descriptors[rows], classify)
+    standardised = np.full(labels.shape, np.nan, np.float32)
+    standardised[rows] = scaling.labels(labels[rows])
+    lesson = Lesson(
+        np.nan_to_num(standardised),
+        np.isfinite(standardised).astype(np.float32),
+        Schedule(rows, params["batch_size"], tuple(seeds), epochs),
+        params["learning_rate"],
+        params.get("weight_decay", 0.0),
+        MODELS[kind].one_cycle,
+        classify,
+    )
+    return Fits(kind, Ensemble(network, weights, degrees, graphs, runtime.device), scaling, lesson, runtime)
 
 
 def load_fits(kind: str, graphs: MoleculeGraphs, saved: Sequence[Weights], runtime: Runtime) -> Predictor:
     """Predict for any molecules with what one call of `weights()` gave, on any backend."""
-    shared = {name: saved[0][name] for name in ("degrees", "label_mean", "label_scale")}
+    shared = ("degrees", *Scaling._fields)
+    degrees, *scaling = (saved[0][name] for name in shared)
     weights = [{name: array for name, array in fit.items() if name not in shared} for fit in saved]
-    ensemble = Ensemble(load_network(kind), weights, shared["degrees"], graphs, runtime.device)
-    return Predictor(kind, ensemble, shared["label_mean"], shared["label_scale"], runtime)
+    ensemble = Ensemble(load_network(kind), weights, degrees, graphs, runtime.device)
+    return Predictor(kind, ensemble, Scaling(*scaling), runtime)
 
 
 def warm_up(kind: str, runtime: Runtime) -> None:
     """Pay for imports and compilation now, by training on a few molecules, so that no trial does."""
-    graphs = featurise(["C", "CCO", "CC(C)=O", "c1ccccc1N"])
+    graphs = model_inputs(kind, ["C", "CCO", "CC(C)=O", "c1ccccc1N"])
     rows = np.arange(len(graphs))
-    space = MODELS[kind].default_space
-    params = {name: span["choices"][0] if "choices" in span else span["low"] for name, span in space.items()}
-    fits = start_fits(kind, graphs, rows[:, None], rows, params, [0], 1, runtime)
+    fits = start_fits(kind, graphs, rows[:, None], rows, MODELS[kind].default_setting, [0], 1, runtime)
     fits.train_epoch()
     fits.predict(rows)
 

@@ -36,6 +36,7 @@ class TrialSearch:
         number: int,
     ) -> None:
         self._space = experiment.space
+        self._given = experiment.first_trial if number == 0 else {}
         optimizer = experiment.optimizer(label)
         free = {name: _unbent(dimension) for name, dimension in self._space.items() if not dimension.is_fixed}
         context = SamplerContext(free, experiment.budget, study_seed, derive_seed(study_seed, "sampler", number))
@@ -59,6 +60,8 @@ class TrialSearch:
     def setting(self) -> Params:
         if self._stored:
             return self._stored.params
+        if self._given:
+            return self._given
         chosen: Params = {}
         for name, dimension in self._space.items():
             if dimension.is_active(chosen):

@@ -23,6 +23,7 @@ class Scores(NamedTuple):
     train: float
     valid: float
     test: float
+    model: bytes | None = None  # what was trained, if it can be exported
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Dataset:
     content: bytes
     rows: int
     notes: Sequence[str] = ()
+    metric: Metric | None = None  # where the data calls for another than the problem's
 
 
 @dataclass(frozen=True)

@@ -45,10 +45,13 @@ class Classification(Problem):
     def read(self, dataset: DatasetSpec, split_kind: str, split_seeds: Sequence[int]) -> Dataset:
         if dataset.smiles or dataset.split_column or split_kind != "random":
             raise MoltuneError(f"smiles, split_column and scaffold splits are for molecules, not for {self.kind!r}.")
+        if dataset.all_targets or len(dataset.target) > 1:
+            raise MoltuneError(f"dataset {dataset.name!r}: {self.kind!r} takes one target.")
         if dataset.path and dataset.openml:
             raise MoltuneError(f"dataset {dataset.name!r}: give a path or an openml id, not both.")
         if path := openml_file(dataset.openml) if dataset.openml else dataset.path:
-            table, notes = read_tabular(Path(path), dataset.target or "class", skip_invalid=dataset.skip_invalid)
+            (target,) = dataset.target or ["class"]
+            table, notes = read_tabular(Path(path), target, skip_invalid=dataset.skip_invalid)
         else:
             table, notes = bundled(dataset.name), ["One of scikit-learn's bundled datasets."]
         if (distinct := table.groups().max() + 1) < 2 * max(_TEST_SHARE, self.folds):

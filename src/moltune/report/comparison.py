@@ -70,6 +70,14 @@ class Ranking:
         return self.p is not None and self.p < ALPHA
 
 
+def compare_all(results: Results) -> tuple[list[SettingTest], list[SearchComparison]]:
+    """Whole searches are compared only where there are repeats."""
+    spec, tests = results.spec, compare_settings(results)
+    if spec.repeats == 1:
+        return tests, []
+    return tests, compare_searches(results.scores, results.datasets, spec.labels, results.metric)
+
+
 def compare_settings(results: Results) -> list[SettingTest]:
     """Holm's family is the pairs of one dataset, repeat and part."""
     if not results.spec.model.final_fits:

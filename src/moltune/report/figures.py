@@ -23,7 +23,7 @@ STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
 }
 _WIDTH = 7.0
-_COLOURS = [
+COLOURS = [
     "#0072B2",
     "#D55E00",
     "#009E73",
@@ -35,15 +35,15 @@ _COLOURS = [
     "#999933",
     "#888888",
 ]
-_GREY = "#777777"
+GREY = "#777777"
 
 
-def _figure(height: float) -> Figure:
+def blank_figure(height: float) -> Figure:
     return Figure((_WIDTH, height), layout="constrained")
 
 
 def _colours(results: Results) -> dict[str, str]:
-    return dict(zip(results.spec.labels, cycle(_COLOURS)))
+    return dict(zip(results.spec.labels, cycle(COLOURS)))
 
 
 def _legend(figure: Figure, results: Results) -> None:
@@ -51,7 +51,7 @@ def _legend(figure: Figure, results: Results) -> None:
     figure.legend(handles, results.spec.labels, loc="outside upper center", ncols=min(4, len(handles)))
 
 
-def _rows(axes: Axes, labels: Sequence[str]) -> None:
+def label_rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.5, -0.5)
 
@@ -66,7 +66,7 @@ def best_so_far(search: Search, results: Results, grid: np.ndarray, by_seconds: 
 
 
 def progress(results: Results, searches: Sequence[Search]) -> Figure:
-    figure = _figure(3.1)
+    figure = blank_figure(3.1)
     panels = figure.subplots(1, 2, sharey=True)
     settled = []
     for axes, by_seconds in zip(panels, (False, True), strict=True):
@@ -97,7 +97,7 @@ def history(results: Results, dataset: str) -> Figure:
     labels, trials = results.spec.labels, results.trials
     columns = len(labels) if len(labels) <= 4 else 3 if len(labels) in (5, 6, 9) else 4
     rows = -(-len(labels) // columns)
-    figure = _figure(0.6 + 1.6 * rows)
+    figure = blank_figure(0.6 + 1.6 * rows)
     panels = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
     for axes, (label, colour) in zip(panels, _colours(results).items(), strict=False):
         own = trials[(trials["dataset"] == dataset) & (trials["optimizer"] == label)]
@@ -125,32 +125,32 @@ def replicates(results: Results, dataset: str) -> Figure:
         table = by_repeat(
             fits.drop(columns="repeat").rename(columns={"fit": "repeat", "test": "score"}), dataset, labels
         )
-    figure = _figure(0.8 + 0.38 * len(labels))
+    figure = blank_figure(0.8 + 0.38 * len(labels))
     axes = figure.subplots()
     for row, (label, colour) in enumerate(_colours(results).items()):
         axes.scatter(table[label], row + np.linspace(-0.2, 0.2, len(table)), s=16, color=colour, alpha=0.7, lw=0)
         axes.plot([table[label].mean()] * 2, [row - 0.32, row + 0.32], color="black", lw=1.5)
-    _rows(axes, labels)
+    label_rows(axes, labels)
     axes.set_xlabel(f"{results.score_name} ({'higher' if results.metric.maximize else 'lower'} is better)")
     return figure
 
 
 def differences(results: Results, comparisons: Sequence[SearchComparison]) -> Figure:
-    figure = _figure(0.9 + 0.22 * len(comparisons))
+    figure = blank_figure(0.9 + 0.22 * len(comparisons))
     axes = figure.subplots()
     axes.axvline(0, color="black", lw=0.8)
     for row, c in enumerate(comparisons):
-        colour = _COLOURS[1] if c.is_significant else _GREY
+        colour = COLOURS[1] if c.is_significant else GREY
         axes.plot(np.array([c.test.low, c.test.high]), [row, row], color=colour)
         axes.plot(c.differences.mean, row, "o", color=colour, mfc=colour if c.is_significant else "white", ms=5)
-    _rows(axes, [f"{c.first} \N{MINUS SIGN} {c.second}" for c in comparisons])
+    label_rows(axes, [f"{c.first} \N{MINUS SIGN} {c.second}" for c in comparisons])
     side = "right" if results.metric.maximize else "left"
     axes.set_xlabel(f"difference in {results.score_name} ({side} of zero: the first is better)")
     return figure
 
 
 def score_against_time(results: Results, dataset: str) -> Figure:
-    figure = _figure(3.2)
+    figure = blank_figure(3.2)
     axes, scores = figure.subplots(), results.scores
     for label, colour in _colours(results).items():
         own = scores[(scores["dataset"] == dataset) & (scores["optimizer"] == label)]
@@ -163,10 +163,10 @@ def score_against_time(results: Results, dataset: str) -> Figure:
 
 
 def importance(shares: dict[str, float]) -> Figure:
-    figure = _figure(0.7 + 0.25 * len(shares))
+    figure = blank_figure(0.7 + 0.25 * len(shares))
     axes = figure.subplots()
-    axes.bar_label(axes.barh(range(len(shares)), list(shares.values()), color=_GREY), fmt="%.2f", padding=3)
-    _rows(axes, list(shares))
+    axes.bar_label(axes.barh(range(len(shares)), list(shares.values()), color=GREY), fmt="%.2f", padding=3)
+    label_rows(axes, list(shares))
     axes.set(xlim=(0, 1.05), xlabel="share of importance")
     return figure
 
@@ -181,13 +181,13 @@ def critical_difference(ranking: Ranking) -> Figure:
     runs = [(start, end) for start, end in enumerate(ends) if end > start and (start == 0 or end > ends[start - 1])]
     half = -(-count // 2)
     depth = 1 + 0.5 * len(runs) + half
-    figure = _figure(1.0 + 0.22 * depth)
+    figure = blank_figure(1.0 + 0.22 * depth)
     axes = figure.subplots()
     for level, (start, end) in enumerate(runs):
         axes.plot(
             [ranks[start] - 0.03, ranks[end] + 0.03],
             [0.6 + 0.5 * level] * 2,
-            color=_COLOURS[1],
+            color=COLOURS[1],
             lw=3,
             zorder=3,
         )

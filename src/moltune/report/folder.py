@@ -1,12 +1,14 @@
 """Write a report's folder."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import matplotlib
 
 from moltune.errors import MoltuneError
-from moltune.report.comparison import compare_searches, compare_settings
+from moltune.report.comparison import compare_all
 from moltune.report.compose import compose
 from moltune.report.document import Document, Plot
 from moltune.report.figures import STYLE
@@ -18,14 +20,9 @@ from moltune.report.results import Results
 
 
 def write_report(results: Results, folder: Path) -> Document:
-    spec = results.spec
-    tests = compare_settings(results)
-    comparisons = (
-        compare_searches(results.scores, results.datasets, spec.labels, results.metric) if spec.repeats > 1 else []
-    )
+    tests, comparisons = compare_all(results)
     document = compose(results, tests, comparisons)
-    try:
-        (folder / "figures").mkdir(parents=True, exist_ok=True)
+    with writing_report(folder):
         write_csv(results.trials, folder / "trials.csv")
         write_csv(results.final_fits, folder / "final_fits.csv")
         write_csv(ttests_frame(tests), folder / "ttests.csv")
@@ -33,16 +30,28 @@ def write_report(results: Results, folder: Path) -> Document:
             write_csv(comparisons_frame(comparisons), folder / "comparisons.csv")
         else:  # One left by another experiment would pass for this one's.
             (folder / "comparisons.csv").unlink(missing_ok=True)
-        images = {plot.name: _save(plot, folder / "figures") for plot in document.blocks if isinstance(plot, Plot)}
-        (folder / "report.md").write_text(to_markdown(document), encoding="utf-8")
-        (folder / "report.html").write_text(to_html(document, images), encoding="utf-8")
+        write_document(document, folder)
         (folder / "tables.tex").write_text(to_latex(document), encoding="utf-8")
+    return document
+
+
+def write_document(document: Document, folder: Path) -> None:
+    plots = [block for block in [*document.blocks, *document.appendix] if isinstance(block, Plot)]
+    images = {plot.name: _save(plot, folder / "figures") for plot in plots}
+    (folder / "report.md").write_text(to_markdown(document), encoding="utf-8")
+    (folder / "report.html").write_text(to_html(document, images), encoding="utf-8")
+
+
+@contextmanager
+def writing_report(folder: Path) -> Iterator[None]:
+    try:
+        (folder / "figures").mkdir(parents=True, exist_ok=True)
+        yield
     except OSError as error:
         raise MoltuneError(
             f"cannot write {error.filename or folder}: {error.strerror}. The results are safe in the database; "
-            "give `moltune report` another --out."
+            "run the command again with another --out."
         ) from error
-    return document
 
 
 def _save(plot: Plot, folder: Path) -> bytes:

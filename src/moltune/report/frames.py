@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from moltune.report.comparison import SearchComparison, SettingTest
+from moltune.spreadsheet import as_text
 
 
 def ttests_frame(tests: Sequence[SettingTest]) -> pd.DataFrame:
@@ -45,5 +46,4 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _as_text(cell: object) -> object:
-    """A spreadsheet runs text that starts like a formula. An apostrophe keeps it text."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    return as_text(cell) if isinstance(cell, str) else cell

@@ -82,10 +82,12 @@ class Attempt:
         )
         task: Task
         if work.kind == Kind.TRIAL:
-            task = RunTrial(*common, study.optimizer, work.number, trials, seconds_left)
+            task = RunTrial(*common, study.optimizer, lease.experiment.metric, work.number, trials, seconds_left)
         else:
             assert study.best_number is not None
-            task = RunFinalFits(*common, trials[study.best_number].params, work.fits(spec))
+            # One ensemble for each optimiser and dataset: more would fill the database for nothing.
+            keep_models = study.repeat == work.number == 0
+            task = RunFinalFits(*common, trials[study.best_number].params, work.fits(spec), keep_models)
         self._child.send(task)
         answer = self._listen()
         assert isinstance(answer, Result | Crashed | Postponed)

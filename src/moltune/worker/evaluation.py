@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from platform import python_version
 
-from moltune.db.records import Outcome, Result
+from moltune.db.records import MAX_MODEL_BYTES, Outcome, Result
 from moltune.errors import MoltuneError
 from moltune.optimizers.base import NotYet
 from moltune.optimizers.registry import OPTIMIZERS, PRUNERS
@@ -76,7 +76,7 @@ class Evaluation:
             task.experiment,
             task.label,
             task.study_seed,
-            problem.metric,
+            task.metric,
             problem.steps,
             task.history,
             task.number,
@@ -111,10 +111,15 @@ class Evaluation:
     def _final_fits(self, task: RunFinalFits, started: float) -> Result:
         seeds = [derive_seed(task.study_seed, "final", fit) for fit in task.fits]
         fits = self._open[task.key][1].final_fits(task.params, task.split_seed, seeds)
-        scores = [[float(score) for score in fit] if all(map(math.isfinite, fit)) else None for fit in fits]
+        scores = [[float(score) for score in fit[:3]] if all(map(math.isfinite, fit[:3])) else None for fit in fits]
         if not any(scores):
             return Result.failure("training diverged: the scores are not finite", time.monotonic() - started)
-        return Result(Outcome.COMPLETE, time.monotonic() - started, details={"scores": scores})
+        models = {
+            number: fit.model
+            for number, fit, is_finite in zip(task.fits, fits, scores, strict=True)
+            if task.keep_models and is_finite and fit.model and len(fit.model) <= MAX_MODEL_BYTES
+        }
+        return Result(Outcome.COMPLETE, time.monotonic() - started, details={"scores": scores}, models=models)
 
 
 def _is_transient(error: Exception) -> bool:

@@ -7,7 +7,7 @@ from optuna.trial import FrozenTrial
 
 from moltune.experiment.space import Params
 from moltune.experiment.spec import Experiment
-from moltune.problems.base import Compute, Environment
+from moltune.problems.base import Compute, Environment, Metric
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Task:
 @dataclass(frozen=True)
 class RunTrial(Task):
     label: str
+    metric: Metric
     number: int
     history: list[FrozenTrial]
     seconds_left: float | None
@@ -54,6 +55,7 @@ class RunTrial(Task):
 class RunFinalFits(Task):
     params: Params
     fits: range
+    keep_models: bool
 
 
 @dataclass(frozen=True)

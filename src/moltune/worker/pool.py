@@ -58,13 +58,13 @@ def work(
     device: str = "auto",
     backend: str = "auto",
     *,
-    experiment_id: int | None = None,
+    experiment_ids: tuple[int, ...] = (),
     until_done: bool = True,
     each_second: Callable[[], None] = lambda: None,
     health_file: Path | None = None,
 ) -> Shift:
     """The threads only wait and talk to the database. Each has a child process that does the training."""
-    stop, scope = threading.Event(), Scope(experiment_id)
+    stop, scope = threading.Event(), Scope(experiment_ids)
     workers = [Worker(database, Compute(device, backend, slot), scope, stop) for slot in range(count)]
     with _stop_on_signal(stop) as received, ThreadPoolExecutor(count) as threads:
         futures = [threads.submit(worker.run, until_done=until_done) for worker in workers]

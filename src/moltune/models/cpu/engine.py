@@ -51,11 +51,11 @@ class GraphConvTrainer:
         self._live = self._live_vectors()
 
     def train_epoch(self, epoch: int) -> None:
-        lesson = self._lesson
+        lesson, rates = self._lesson, self._lesson.rates(epoch)
         # One fit's whole epoch at a time, so that its weights stay in cache.
         for index, (fit, moments) in enumerate(zip(self._engine.fits, self._moments, strict=True)):
             batches = lesson.schedule.batches(index, epoch)
-            for step, rows in enumerate(batches, start=epoch * len(batches) + 1):
+            for step, (rows, rate) in enumerate(zip(batches, rates, strict=True), start=epoch * len(batches) + 1):
                 self._backward(fit, rows)
                 kernels.adam_step(
                     fit.vectors,
@@ -63,7 +63,7 @@ class GraphConvTrainer:
                     *moments,
                     self._live,
                     step,
-                    float(lesson.learning_rate),
+                    rate,
                     ADAM_BETAS,
                     ADAM_EPSILON,
                 )
@@ -78,7 +78,7 @@ class GraphConvTrainer:
     def _backward(self, fit: Parameters, rows: np.ndarray) -> None:
         batch = self._engine.batch(rows)
         self._engine.passes.forward(fit, batch, training=True)
-        self._engine.passes.backward(fit, batch, self._lesson.labels[rows], self._gradients)
+        self._engine.passes.backward(fit, batch, self._lesson, rows, self._gradients)
 
     def _live_vectors(self) -> np.ndarray:
         """What Adam can move. Most of conv1 belongs to features that no training atom of a degree has."""

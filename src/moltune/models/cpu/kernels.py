@@ -245,15 +245,24 @@ def readout_backward(
 
 
 @kernel
-def squared_error_backward(
-    out: np.ndarray, bias: np.ndarray, labels: np.ndarray, d_out: np.ndarray, d_bias: np.ndarray
+def loss_backward(
+    out: np.ndarray,
+    bias: np.ndarray,
+    labels: np.ndarray,
+    known: np.ndarray,
+    classify: bool,
+    d_out: np.ndarray,
+    d_bias: np.ndarray,
 ) -> None:
-    """The gradient of the mean of (out + bias - labels) ** 2. Only `labels` is not padded."""
+    """The gradient of the mean loss of out + bias over the known labels. `labels` and `known` are not padded."""
     d_out.fill(0)
     d_bias.fill(0)
+    count = max(known.sum(), 1)
     for row in range(labels.shape[0]):
         for target in range(labels.shape[1]):
-            d_out[row, target] = 2 * (out[row, target] + bias[0, target] - labels[row, target]) / labels.size
+            value, label = out[row, target] + bias[0, target], labels[row, target]
+            slope = 1 / (1 + np.exp(-value)) - label if classify else 2 * (value - label)
+            d_out[row, target] = slope * known[row, target] / count
             d_bias[0, target] += d_out[row, target]
 
 

@@ -7,6 +7,7 @@ from moltune.models.cpu.batch import Batch, Rows
 from moltune.models.cpu.environments import SparseRows
 from moltune.models.cpu.parameters import Block, Parameters, Sizes, aligned_zeros, padded
 from moltune.models.cpu.simd import LANES
+from moltune.models.engine import Lesson
 from moltune.models.weights import NORM_EPSILON, NORM_MOMENTUM
 
 
@@ -85,13 +86,18 @@ class Passes:
         matmul.outputs(squashed, weights.head_matrices, np.array([0, molecules]), out, self._scratch)
         return out
 
-    def backward(self, weights: Parameters, batch: Batch, labels: np.ndarray, gradients: Parameters) -> None:
-        """Overwrite `gradients` with those of the mean squared error."""
+    def backward(
+        self, weights: Parameters, batch: Batch, lesson: Lesson, rows: np.ndarray, gradients: Parameters
+    ) -> None:
+        """Overwrite `gradients` with those of the loss on these rows."""
+        labels, known = lesson.labels[rows], lesson.known[rows]
         conv1, pool1, conv2, pool2, molecule_start, molecule_members = batch
         scratch, one_group = self._scratch, np.array([0, len(labels)])
 
         d, d_squashed = self._d_out.resize(len(labels)), self._d_squashed.resize(len(labels))
-        kernels.squared_error_backward(self._out.rows, weights.head_biases, labels, d, gradients.head_biases)
+        kernels.loss_backward(
+            self._out.rows, weights.head_biases, labels, known, lesson.classify, d, gradients.head_biases
+        )
         matmul.matrix_gradients(self._squashed.rows, d, one_group, gradients.head_matrices, scratch)
         matmul.input_gradients(d, weights.head_matrices, one_group, d_squashed, scratch)
         kernels.readout_backward(

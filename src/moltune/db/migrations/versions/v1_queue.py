@@ -1,4 +1,4 @@
-"""Datasets, experiments, studies, the work queue and workers."""
+"""Datasets, experiments, studies, the work queue, saved models and workers."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -44,6 +44,12 @@ def upgrade() -> None:
         sa.Column("outcome", sa.String(16)),
         sa.Column("details", sa.JSON, nullable=False),
         sa.UniqueConstraint("study_id", "kind", "number"),
+    )
+    op.create_table(
+        "moltune_models",
+        sa.Column("study_id", sa.Integer, sa.ForeignKey("moltune_studies.id"), primary_key=True),
+        sa.Column("fit", sa.Integer, primary_key=True),
+        sa.Column("content", sa.LargeBinary, nullable=False),
     )
     op.create_table(
         "moltune_workers",

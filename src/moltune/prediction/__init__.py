@@ -1,0 +1,1 @@
+"""Models as folders: export one from the database, and predict with it."""
