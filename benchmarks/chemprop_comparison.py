@@ -86,7 +86,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--chemprop", default="chemprop")
     parser.add_argument("--work", type=Path, default=Path("reports/chemprop-comparison"))
-    parser.add_argument("--trials", type=int, default=8)
+    parser.add_argument("--trials", type=int, default=10)
     parser.add_argument("--datasets", nargs="+", choices=SPLITS, default=list(SPLITS))
     options = parser.parse_args()
     for dataset in options.datasets:

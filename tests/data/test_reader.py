@@ -10,9 +10,11 @@ import openpyxl
 import pytest
 from rdkit import Chem
 
+import moltune
 from moltune.data import files, table
 from moltune.data.builtin import BUILTIN, download
 from moltune.data.molecules import read_molecules
+from moltune.data.summary import Summary
 from moltune.errors import MoltuneError
 from tests.postgres import free_port
 from tests.support import outside_file
@@ -25,14 +27,16 @@ def text(separator=",", header="smiles", number=str):
     return "".join(f"{a}{separator}{b}\n" for a, b in [(header, TARGET), *((s, number(y)) for s, y in ROWS)])
 
 
-def read(tmp_path, content, name="data.csv", **options):
+def read(tmp_path, content, name="data.csv", target=None, skip_invalid=False, **options):
     path = tmp_path / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_molecules(path, **options)
+    found = read_molecules(path, targets=[target] if target else [], **options)
+    found.require_usable(skip_invalid)
+    return found
 
 
 def assert_clean(found):
-    assert (found.target, list(zip(found.smiles, found.labels, strict=True))) == (TARGET, ROWS)
+    assert (found.targets, list(zip(found.smiles, found.known(0), strict=True))) == ([TARGET], ROWS)
 
 
 def comma(number):
@@ -83,7 +87,7 @@ def test_gzip_excel_and_sd_files(tmp_path):
 
     records = [f"{Chem.MolToMolBlock(Chem.MolFromSmiles(s))}> <{TARGET}>\n{y}\n\n$$$$\n" for s, y in ROWS]
     found = read(tmp_path, "".join(records), "data.sdf")
-    assert (found.structures, found.labels) == ([Chem.CanonSmiles(s) for s, _ in ROWS], [y for _, y in ROWS])
+    assert (found.structures, found.known(0)) == ([Chem.CanonSmiles(s) for s, _ in ROWS], [y for _, y in ROWS])
     with pytest.raises(MoltuneError, match=f"Line {records[0].count(chr(10)) + 1}: .*unreadable"):
         read(tmp_path, "".join([records[0], "broken\n$$$$\n", *records[1:]]), "data.sdf")
 
@@ -115,14 +119,34 @@ def test_every_bad_row_is_listed_with_its_line_or_skipped(tmp_path):
         assert cause in message
     found = read(tmp_path, content, target=TARGET, skip_invalid=True)
     assert_clean(found)
-    assert found.notes() == [f"Invalid rows skipped: {len(BAD_ROWS)}.", *map(str.strip, listed)]
+    assert Summary.of(found).notes()[4:] == [f"Skipped. {line.strip()}" for line in listed]
 
 
 def test_blanks_conflicts_and_cxsmiles(tmp_path):
     found = read(tmp_path, "smiles,y\nCCO,1\nCCN,\nCCC,NA\nOCC,3\nC[C@H](N)O |&1:1|,2\nC[C@@H](N)O,4\n")
     assert (found.lines, found.unlabelled) == ([2, 5, 6, 7], 2)
     assert found.groups[0] == found.groups[1] != found.groups[2] == found.groups[3]
-    assert "CCO is labelled 1 on line 2, 3 on line 5." in found.notes()
+    assert Summary.of(found).notes() == [
+        "Rows: 6, of which 4 usable, 0 invalid and 2 without a label.",
+        "Task: regression.",
+        "Duplicates: 1 structures on several rows, 1 with differing labels.",
+        "Target y: 4 labels from 1 to 4, mean 2.5.",
+        "CCO is labelled 1 on line 2, 3 on line 5.",
+    ]
+
+
+def test_several_targets_keep_a_row_that_has_any_label(tmp_path):
+    found = read(tmp_path, "id,smiles,a,b\n1,CCO,1,\n2,OCC,,0\n3,CCN,,\n4,C,0,1.0\n5,C,0,0\n", all_targets=True)
+    assert (found.targets, found.labels) == (["a", "b"], [[1, None], [None, 0], [0, 1], [0, 0]])
+    summary = Summary.of(found)
+    assert (summary.task, summary.unlabelled, summary.duplicates) == ("classification", 1, 2)
+    assert summary.conflicts == ["C is labelled 1 on line 5, 0 on line 6 for b."]
+    assert summary.overview()[-1] == "Target b: 3 labels, 1 of them 1 (33.3%)."
+
+
+def test_two_values_other_than_0_and_1_get_a_hint(tmp_path):
+    summary = Summary.of(read(tmp_path, "smiles,y\nCCO,-1\nCCN,1\n"))
+    assert summary.task == "regression" and "write them as 0 and 1" in summary.overview()[-1]
 
 
 @pytest.mark.parametrize(
@@ -135,6 +159,9 @@ def test_blanks_conflicts_and_cxsmiles(tmp_path):
         ("smiles,a,b\nCCO,1,2\n", {}, "several possible targets: 'a', 'b'"),
         ("smiles,y,y\nCCO,1,2\n", {"target": "y"}, "2 columns are named"),
         ("smiles,y\nCCO,1\nCCN,1\n", {}, "nothing to learn"),
+        ("smiles,y\nCCO,active\nCCN,inactive\n", {}, "no column of numbers.*0 and 1"),
+        ("smiles,y\nCCO,TRUE\nCCN,FALSE\n", {"target": "y"}, "line 2 has 'TRUE'.*0 and 1"),
+        ("smiles,a,b\nCCO,1,2\nCCN,0,3\n", {"all_targets": True}, "'a' holds classes .* 'b' does not"),
         ('smiles,y\nCCO,"1,234"\nCCN,"2,500"\n', {}, "decimal comma or a thousands"),
         ('smiles,y,note\nCCO,1,"open\nCCN,2,x\n', {}, "line 2: a quote is not closed"),
         ("smiles,y,s\nCCO,1,train\nOCC,2,test\n", {"split_column": "s"}, "train on line 2, test on line 3"),
@@ -186,9 +213,14 @@ def test_another_file_under_a_built_in_name_is_refused_and_kept(tmp_path, monkey
 
 
 @pytest.mark.parametrize(
-    ("name", "target", "rows", "invalid"),
-    [("delaney-processed.csv", BUILTIN["esol"].target, 1128, 0), ("BBBP.csv", "p_np", 2039, 11)],
+    ("name", "options", "task", "targets", "usable", "invalid"),
+    [
+        ("delaney-processed.csv", {"target": BUILTIN["esol"].target}, "regression", 1, 1128, 0),
+        ("BBBP.csv", {}, "classification", 1, 2039, 11),
+        ("tox21.csv", {"all_targets": True}, "classification", 12, 7823, 8),
+        ("HIV.csv", {}, "classification", 1, 41120, 7),
+    ],
 )
-def test_moleculenet_files(name, target, rows, invalid):
-    found = read_molecules(outside_file(name), target=target, skip_invalid=True)
-    assert (len(found.labels), len(found.invalid)) == (rows, invalid)
+def test_moleculenet_files(name, options, task, targets, usable, invalid):
+    found = moltune.check(outside_file(name), skip_invalid=True, **options)
+    assert (found.task, len(found.targets), found.usable, len(found.invalid)) == (task, targets, usable, invalid)

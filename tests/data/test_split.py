@@ -40,3 +40,13 @@ def test_folds_share_out_each_class_and_keep_groups_whole():
     folds = stratified_folds(groups, classes, 5, seed=0)
     assert np.bincount(folds[classes == 1]).tolist() == [4] * 5
     assert (folds[::2] == folds[1::2]).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_part_gets_its_share_of_every_rare_class(seed):
+    rows = np.arange(1000)
+    labels = np.column_stack([rows < 20, rows >= 997]).astype(float)
+    labels[100:600, 1] = np.nan
+    split = split_by_group(rows, seed, np.hstack([labels == 0, labels == 1]))
+    assert [np.nansum(labels[part], axis=0).tolist() for part in split] == [[16, 1], [2, 1], [2, 1]]
+    assert [len(part) for part in split] == pytest.approx([800, 100, 100], abs=3)

@@ -43,6 +43,8 @@ def plan(tmp_path, encoding="utf-8", **keys):
         ({"space": "{ filters = 32.5 }"}, "whole numbers"),
         ({"space": "{ learning_rate = 0 }"}, "above 0"),
         ({"space": "{ learning_rate = { low = 0, high = 1, log = true } }"}, "log scale"),
+        ({"first_trial": "{ filters = 32 }"}, "give a value for batch_size too"),
+        ({"first_trial": "{ batch_size = 33 }"}, "33 is not in the search space"),
         ({"name": '"../up"'}, "name: use"),
         ({"name": "unquoted"}, "not valid TOML.*line 1"),
         ({"repeats": "100000"}, "limit of 10,000"),
@@ -52,6 +54,13 @@ def plan(tmp_path, encoding="utf-8", **keys):
 def test_a_mistake_is_named(keys, message, tmp_path):
     with pytest.raises(MoltuneError, match=message):
         plan(tmp_path, **keys)
+
+
+def test_datasets_must_share_a_metric(tmp_path):
+    table = pd.read_csv(FREESOLV)
+    table.assign(expt=(table["expt"] > -3) * 1).to_csv(tmp_path / "classes.csv", index=False)
+    with pytest.raises(MoltuneError, match="'freesolv' by RMSE, 'c' by ROC AUC"):
+        plan(tmp_path, datasets='["freesolv", { name = "c", path = "classes.csv" }]')
 
 
 def test_defaults_are_filled_in_and_a_bom_is_fine(tmp_path):

@@ -67,7 +67,8 @@ def ensemble(smiles, dtype, device="cpu", fits=2, targets=2, params=PARAMS):
 
 def lesson(molecules, batch_size=4, fits=2, targets=2, epochs=1):
     labels = np.random.default_rng(1).normal(size=(molecules, targets)).astype(np.float32)
-    return Lesson(labels, Schedule(np.arange(molecules), batch_size, tuple(range(fits)), epochs), 0.001)
+    schedule = Schedule(np.arange(molecules), batch_size, tuple(range(fits)), epochs)
+    return Lesson(labels, np.ones_like(labels), schedule, 0.001)
 
 
 def build(name, smiles, dtype, **options):

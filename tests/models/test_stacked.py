@@ -21,8 +21,8 @@ class Recorder(TorchDispatchMode):
         return operation(*args, **(kwargs or {}))
 
 
-def recorded_steps():
-    trainer = build("stacked", SMILES, np.float32).trainer(lesson(len(SMILES), batch_size=12))
+def recorded_steps(engine=None):
+    trainer = (engine or build("stacked", SMILES, np.float32)).trainer(lesson(len(SMILES), batch_size=12))
     trainer.rehearse()
     step, steps = trainer.step, []
 

@@ -171,7 +171,7 @@ def test_one_training_row_is_refused():
 @every_runtime
 def test_a_new_model_is_one_module_and_one_registry_entry(where, monkeypatch):
     space = {"batch_size": {"low": 8, "high": 8}, "learning_rate": {"choices": [0.01]}}
-    kind = ModelKind("tests.models.atom_counts", {"batch_size": int, "learning_rate": float}, space)
+    kind = ModelKind("tests.models.atom_counts", space, {"batch_size": 8, "learning_rate": 0.01})
     monkeypatch.setitem(MODELS, "atom_counts", kind)
     runtime, graphs = choose_runtime(*where), featurise(SMILES)
     warm_up("atom_counts", runtime)
