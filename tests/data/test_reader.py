@@ -153,6 +153,7 @@ def test_two_values_other_than_0_and_1_get_a_hint(tmp_path):
     ("content", "options", "message"),
     [
         ("", {}, "is empty"),
+        ("smiles,y\n", {}, "no rows under it"),
         ("CCO,1\nCCN,2\n", {}, "no header row"),
         ("name,y\nCCO,1\n", {}, "no SMILES column.*name, y"),
         ("smiles,logS\nCCO,1\n", {"target": "logP"}, "unknown column 'logP'.*smiles, logS"),

@@ -41,7 +41,7 @@ def test_every_classifier_learns_wine_and_repeats_itself(name):
     assert all(key == "classifier" or key.startswith(name) for key in setting)
     first, again = evaluator.final_fits(setting, 0, [1, 1])
     assert first == again
-    assert min(first) > 0.7
+    assert min(first.train, first.valid, first.test) > 0.7
 
 
 def test_test_rows_change_no_trial():

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, which keeps `--help` quick."""
 
+import io
 import sys
 
 import typer
@@ -32,6 +33,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name that the locale lacks must not end a run.
     try:
         app(prog_name="moltune")
     except MoltuneError as error:

@@ -1,6 +1,7 @@
 """Find the header of a file, and its columns by name."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -46,7 +47,7 @@ class Table:
 
 
 def plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", " ", name).strip().lower()
+    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name)).strip().lower()
 
 
 def names_rows(header: str) -> bool:
@@ -82,6 +83,8 @@ def open_table(path: Path, is_key: Callable[[str], bool], key_name: str) -> Tabl
 
 def whole(table: Table) -> Table:
     rows = list(islice(table.rows, MAX_ROWS + 1))
+    if not rows:
+        raise MoltuneError(f"{table.path} has a header, but no rows under it.")
     if len(rows) > MAX_ROWS:
         raise MoltuneError(f"{table.path} has more than the limit of {MAX_ROWS:,} rows.")
     return replace(table, rows=rows)

@@ -1,5 +1,6 @@
 """The tables of an experiment file. Stored as JSON with every default filled in."""
 
+import unicodedata
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
@@ -106,6 +107,7 @@ class Experiment(Settings):
     @field_validator("name")
     @classmethod
     def _usable_as_a_folder(cls, name: str) -> str:
+        name = unicodedata.normalize("NFC", name)
         if not (0 < len(name) <= 100 and name[0].isalnum() and all(c.isalnum() or c in "._- " for c in name)):
             raise ValueError("use up to 100 letters, digits, spaces, '.', '_' and '-', starting with a letter or digit")
         return name
