@@ -106,6 +106,7 @@ BAD_ROWS = {
     "CCO,1,5": "3 cells under 2",
     'CCO,"1,234"': "has a comma",
     "C" * 1001 + ",1": "1,000 heavy atoms",
+    "[H]." * 1001 + "C,1": "1,000 atoms",
 }
 
 

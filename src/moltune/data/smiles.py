@@ -31,6 +31,8 @@ def parse(smiles: str) -> Chem.Mol:
         if molecule is None:
             causes = [problem.Message() for problem in Chem.DetectChemistryProblems(unchecked)]
             raise ValueError(f"is not a valid molecule ({'; '.join(causes) or 'RDKit rejects it'})")
+    if molecule.GetNumAtoms() > MAX_ATOMS:  # Hydrogens that RDKit cannot fold into a neighbour.
+        raise ValueError(f"has more than the limit of {MAX_ATOMS:,} atoms")
     return molecule
 
 
