@@ -11,6 +11,7 @@ import signal
 import time
 
 import optuna
+import psutil
 
 from moltune.errors import MoltuneError
 from moltune.optimizers.base import Optimizer
@@ -88,10 +89,11 @@ class Broken(Optimizer):
 
 def _kill_worker_at_suggest(calls):
     counter, suggest = itertools.count(1), optuna.Trial.suggest_float
+    worker = psutil.Process().parent()  # Asked now: an orphan's parent would be some other process.
 
     def suggest_or_die(*args, **kwargs):
         if next(counter) == calls:
-            os.kill(os.getppid(), signal.SIGKILL)
+            worker.kill()
             time.sleep(60)
         return suggest(*args, **kwargs)
 
