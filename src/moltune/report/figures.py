@@ -84,7 +84,7 @@ def progress(results: Results, searches: Sequence[Search]) -> Figure:
             if not by_seconds:
                 settled += [*low[len(grid) // 20 :], *high[len(grid) // 20 :]]
         axes.set_xlabel("seconds of search" if by_seconds else "trials")
-    panels[0].xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    panels[0].xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     # One terrible first trial would flatten everything after it.
     if (finite := np.array(settled)[np.isfinite(settled)]).size and (span := np.ptp(finite)):
         panels[0].set_ylim(finite.min() - span / 10, finite.max() + span / 10)
@@ -108,7 +108,7 @@ def history(results: Results, dataset: str) -> Figure:
             chosen = own[own["outcome"] == outcome]
             axes.scatter(chosen["number"] + 1, chosen["value"], lw=0, **style)
         axes.set_title(label, fontsize=9)
-        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     for axes in panels[len(labels) :]:
         axes.set_visible(False)
     figure.supxlabel("trial", fontsize=9)
