@@ -138,3 +138,10 @@ def test_a_wall_clock_comparison_on_mixed_backends_is_flagged(sqlite_url, tmp_pa
     assert "mixed workers" not in report(database, tmp_path)[1]
     work(database, 1)
     assert "mixed workers of different speeds: other on abacus (cpu) and toy on abacus" in report(database, tmp_path)[1]
+
+
+@pytest.mark.parametrize(("trials", "warned"), [(6, True), (12, False)])
+def test_a_cmaes_search_that_never_adapted_is_named(trials, warned, sqlite_url, tmp_path):
+    database = submitted(sqlite_url, toy(optimizers=["cmaes"], budget={"trials": trials}))
+    work(database, 1)
+    assert ("never reached a second generation" in report(database, tmp_path)[1]) == warned

@@ -108,7 +108,8 @@ def _settings(results: Results, dataset: str, tests: Sequence[SettingTest]) -> I
     caption = f"{dataset}: every trial's score. Grey points were pruned, at the score they had reached."
     yield Plot(name("trials"), caption, partial(figures.history, results, dataset))
     if any(search.is_done for search in searches):
-        caption = f"{dataset}: score against the time that the search took. Diamonds are means over repeats."
+        means = " Diamonds are means over repeats." if spec.repeats > 1 else ""
+        caption = f"{dataset}: score against the time that the search took.{means}"
         yield Plot(name("time"), caption, partial(figures.score_against_time, results, dataset))
     if shares := importances(results, dataset):
         caption = f"{dataset}: what set the best completed trials apart from the other completed ones (PED-ANOVA)."

@@ -89,6 +89,11 @@ def warnings(results: Results) -> Iterator[str]:
             )
         elif search.is_done and (lost := spec.model.final_fits - len(search.fits)):
             yield f"{title}: {counted(lost, 'final fit')} failed or diverged. Leaving them out flatters its scores."
+    if idle := [search.study.title(spec) for search in results.searches if search.is_done and search.generations == 0]:
+        yield (
+            f"CMA-ES never reached a second generation in {_some(idle)}, so it only sampled its starting "
+            "distribution. It needs more trials, or fewer pruned ones that it ignores."
+        )
     for entry in spec.optimizers:
         # Another package's optimiser need not be installed where the report is made.
         if entry.name in OPTIMIZERS.names() and (
