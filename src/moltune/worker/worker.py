@@ -54,7 +54,7 @@ class Worker:
             elif until_done and not self._link.read(lambda tx: queue.has_unfinished(tx, self._scope)):
                 return
             else:  # Ask often while work has just been flowing, and less as it stays away.
-                self._stop.wait(min(0.05 + (time.monotonic() - idle_since) / 10, 1.0, self._lease_seconds / 4))
+                self._stop.wait(min(0.01 + (time.monotonic() - idle_since) / 10, 1.0, self._lease_seconds / 4))
 
     def _claim(self, tx: Transaction) -> Lease | None:
         lease = queue.claim(tx, self.name, self._lease_seconds, self._scope, take_over=self._link.is_settled)
