@@ -1,5 +1,6 @@
 """What every optimiser must do."""
 
+import multiprocessing
 import pickle
 import random
 import sys
@@ -58,13 +59,24 @@ def search(optimizer, space, objective, trials, seed=0, maximize=False):
     return history
 
 
-@pytest.mark.parametrize("name", ALL)
-def test_it_keeps_to_the_grid_the_bounds_and_the_conditions(name):
-    def objective(params, number):
-        state = [TrialState.COMPLETE, TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL][number % 4]
-        return state, None if state == TrialState.FAIL else -params["rate"] - params["beta"]
+@pytest.fixture(scope="module")
+def repeatable_search():
+    """`search`, in a process with a worker's hash seed: SMAC's draws depend on it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONHASHSEED", "0")
+        pool = multiprocessing.get_context("spawn").Pool(1)
+    with pool:
+        yield lambda *arguments, **options: pool.apply(search, arguments, options)
 
-    settings = [trial.params for trial in search(name, AWKWARD, objective, 24)]
+
+def unreliable(params, number):
+    state = [TrialState.COMPLETE, TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL][number % 4]
+    return state, None if state == TrialState.FAIL else -params["rate"] - params["beta"]
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_it_keeps_to_the_grid_the_bounds_and_the_conditions(name, repeatable_search):
+    settings = [trial.params for trial in repeatable_search(name, AWKWARD, unreliable, 24)]
     for params in settings:
         assert params["rate"] in (0.0001, 0.0002, 0.0003, 0.0004)
         assert params["width"] in (5, 15, 25, 35)
@@ -81,15 +93,17 @@ def test_it_keeps_to_the_grid_the_bounds_and_the_conditions(name):
 
 
 def bowl(params, number):
-    return TrialState.COMPLETE, -sum((value - 0.3 - 0.1 * axis) ** 2 for axis, value in enumerate(params.values()))
+    return TrialState.COMPLETE, -sum((value - (0.2, 0.8)[axis % 2]) ** 2 for axis, value in enumerate(params.values()))
 
 
 @pytest.mark.parametrize("name", LEARNING)
-def test_it_beats_random_search_on_a_smooth_function(name):
-    space = {f"x{axis}": {"low": 0.0, "high": 1.0} for axis in range(4)}
+def test_it_beats_random_search_on_a_smooth_function(name, repeatable_search):
+    # With fewer axes, or the optimum near the centre, chance does too well for three seeds to tell.
+    space = {f"x{axis}": {"low": 0.0, "high": 1.0} for axis in range(6)}
     trials = 18 if name == "gp" else 80
 
-    bests = [max(trial.value for trial in search(name, space, bowl, trials, seed, maximize=True)) for seed in range(3)]
+    searches = [repeatable_search(name, space, bowl, trials, seed, maximize=True) for seed in range(3)]
+    bests = [max(trial.value for trial in history) for history in searches]
     rng = random.Random(0)
     by_chance = [max(bowl({x: rng.random() for x in space}, n)[1] for n in range(trials)) for _ in range(200)]
     assert geometric_mean(-best for best in bests) < geometric_mean(-best for best in by_chance)
